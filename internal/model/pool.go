@@ -1,0 +1,49 @@
+package model
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Pool is a NodePool, joined with what its node class can launch.
+type Pool struct {
+	Name   string
+	Weight int
+	// NotReady, when set, is why the pool launches nothing just now.
+	NotReady string
+	// Labels are set on every node: the template's, the pool's name and the class's name.
+	Labels map[string]string
+	// Requirements narrow Types. One on a key that machines do not bring (see IsMachineLabel)
+	// makes a custom label, whose value the planner chooses.
+	Requirements []Requirement
+	// Taints leaves out the start-up taints, which pods need not tolerate.
+	Taints []corev1.Taint
+	// Limits caps the summed Capacity of the pool's nodes, and under the name Nodes their number.
+	// Nodes that are Leaving do not count.
+	Limits map[string]int64
+	// Types is all that the class offers, with overlays applied and before Requirements.
+	Types []*InstanceType
+	// Replicas makes the pool static: it keeps that many nodes, and buys none for pods.
+	Replicas   *int
+	Disruption DisruptionPolicy
+}
+
+// Requirement is a node selector requirement with Karpenter's additions: Gte, Lte and minValues.
+type Requirement struct {
+	Key      string
+	Operator string
+	Values   []string
+	// MinValues is how many distinct values of Key a launch must be able to receive.
+	MinValues int
+}
+
+// Consolidation policies.
+const (
+	WhenEmpty                = "WhenEmpty"
+	WhenEmptyOrUnderutilized = "WhenEmptyOrUnderutilized"
+	Balanced                 = "Balanced"
+)
+
+// Never, as ConsolidateAfter, turns off consolidation and the removal of empty nodes.
+const Never time.Duration = -1

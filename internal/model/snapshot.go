@@ -1,0 +1,109 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Snapshot is all that the planner knows. The same snapshot always gives the same plan.
+type Snapshot struct {
+	Now   time.Time
+	Pools []*Pool
+	Nodes []*Node
+	// Pending pods need a place: the unschedulable ones, those on Leaving nodes, and buffers' pods.
+	// A class appears at most once.
+	Pending []PodGroup
+	// Daemons has a class for each DaemonSet, with the tolerations that its controller adds.
+	Daemons []*PodClass
+	// Namespaces gives each namespace's labels. One that is absent has only its name label.
+	Namespaces map[string]map[string]string
+	PodBudgets []PodBudget
+	Settings   Settings
+}
+
+// Settings are the planner's options. The zero value is the default.
+type Settings struct {
+	Seed uint64
+	// IgnorePreferences drops preferred affinities and ScheduleAnyway spread.
+	IgnorePreferences bool
+	// BestEffortMinValues lowers a minValues that cannot be met, where the default leaves the pod unplaced.
+	BestEffortMinValues bool
+	// SpotToSpot lets consolidation replace spot nodes with other spot nodes.
+	SpotToSpot bool
+}
+
+// Phase is where a node is in its life.
+type Phase uint8
+
+// The phases of a node. Only Ready and Starting nodes take pods.
+const (
+	Ready Phase = iota
+	// Starting covers a claim from its creation until its node is initialized.
+	Starting
+	NotReady
+	// Leaving nodes are being deleted or disrupted. Their movable pods are not among their Pods.
+	Leaving
+)
+
+// Node is a node that exists or is on its way.
+type Node struct {
+	// Name is the Node's name, or the claim's until there is a Node.
+	Name string
+	// Claim and Pool are empty for a node that Joiner does not manage.
+	Claim, Pool string
+	Phase       Phase
+	Cordoned    bool
+
+	InstanceType, Zone, CapacityType string
+	// Price is per hour; PriceUnknown marks a node whose offering is not in the catalogue.
+	Price        float64
+	PriceUnknown bool
+
+	// Labels and Taints are as they will be once the node has started. Labels always has a hostname.
+	Labels map[string]string
+	Taints []corev1.Taint
+	// Capacity counts against the pool's limits. Before launch it is the most that the claim may receive,
+	// and Allocatable the least.
+	Capacity, Allocatable Resources
+	VolumeLimits          map[string]int
+	// Pods are bound here or promised to it. The planner also keeps room for each DaemonSet that
+	// should run here and has no pod of the same namespace and workload among them.
+	Pods []PodGroup
+
+	Created, LastPodEvent time.Time
+	// NominatedUntil shields a node that was just chosen for a pod from disruption.
+	NominatedUntil time.Time
+	DoNotDisrupt   bool
+	// HasGracePeriod is set when the claim has a terminationGracePeriod.
+	HasGracePeriod bool
+	// Drift, when set, is why the node no longer matches its pool or class.
+	Drift string
+}
+
+// Without returns the snapshot in which these nodes are Leaving and only their movable pods are pending.
+func (s *Snapshot) Without(nodes []*Node) *Snapshot {
+	after := *s
+	after.Nodes, after.Pending = slices.Clone(s.Nodes), nil
+	index := map[*PodClass]int{}
+	for i, n := range s.Nodes {
+		if !slices.Contains(nodes, n) {
+			continue
+		}
+		leaving := *n
+		leaving.Phase, leaving.Pods = Leaving, nil
+		after.Nodes[i] = &leaving
+		for _, g := range n.Pods {
+			if !g.Class.Movable() {
+				leaving.Pods = append(leaving.Pods, g)
+			} else if at, seen := index[g.Class]; seen {
+				after.Pending[at].Count += g.Count
+			} else {
+				index[g.Class] = len(after.Pending)
+				after.Pending = append(after.Pending, g)
+			}
+		}
+	}
+	return &after
+}
