@@ -63,6 +63,9 @@ type Class struct {
 // Request is a frozen launch: versioned text that only its provider reads.
 type Request string
 
+// RequestAnnotation holds a claim's Request, at least until the claim has a provider ID.
+const RequestAnnotation = "joiner.dev/launch-request"
+
 // Machine is an instance or a host.
 type Machine struct {
 	ProviderID string
