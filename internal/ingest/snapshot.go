@@ -1,0 +1,172 @@
+package ingest
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	awsv1 "joiner.dev/joiner/api/aws/v1"
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/provider"
+)
+
+// Options are what Snapshot needs besides the objects.
+type Options struct {
+	Now      time.Time
+	Settings model.Settings
+	// Live says that the objects are all of a cluster, so that a volume, class or pool that is not among them
+	// does not exist. Otherwise a usual one is assumed, with a warning.
+	Live bool
+	// Class, if set, is asked first for each pool's node class.
+	Class func(ref karpv1.NodeClassReference) (provider.Class, bool)
+	// Types lists what an EC2NodeClass can launch in these zones, or with nil in the catalogue's own.
+	Types func(class *awsv1.EC2NodeClass, zones []string) []*model.InstanceType
+	// Region is the one that the prices of Types are for. The default is us-east-1.
+	Region string
+}
+
+// Snapshot converts a whole set of objects, from files or from a cluster.
+// The warnings say what was skipped or assumed.
+func Snapshot(objects *Objects, options Options) (*model.Snapshot, []string) {
+	b := &builder{
+		objects: objects, options: options, index: NewIndex(), notes: &warnings{},
+		snapshot: &model.Snapshot{Now: options.Now, Settings: options.Settings},
+		nodes:    map[string]*model.Node{}, classes: map[string]*model.PodClass{},
+		groups: map[groupKey]int{}, owned: map[owner]*family{},
+	}
+	b.fillIndex()
+	b.addPools()
+	b.addNodes()
+	b.addSurroundings()
+	b.addStaticNodes()
+	b.addPods()
+	b.addWorkloads()
+	b.addBuffers()
+	return b.snapshot, b.notes.list
+}
+
+type builder struct {
+	objects  *Objects
+	options  Options
+	index    *Index
+	notes    *warnings
+	snapshot *model.Snapshot
+
+	nodes map[string]*model.Node
+	// classes interns by Key, and groups finds a class's position among a node's or the pending pods.
+	classes map[string]*model.PodClass
+	groups  map[groupKey]int
+	owned   map[owner]*family
+}
+
+// groupKey has no node for pending pods.
+type groupKey struct {
+	node  *model.Node
+	class *model.PodClass
+}
+
+func (b *builder) fillIndex() {
+	b.index.partial, b.index.notes = !b.options.Live, b.notes
+	putAll(b.index, b.objects.PersistentVolumeClaims)
+	putAll(b.index, b.objects.PersistentVolumes)
+	putAll(b.index, b.objects.StorageClasses)
+	putAll(b.index, b.objects.RuntimeClasses)
+	putAll(b.index, b.objects.PriorityClasses)
+	putAll(b.index, b.objects.LimitRanges)
+}
+
+// addSurroundings adds what bears on placement without needing a place itself.
+func (b *builder) addSurroundings() {
+	s := b.snapshot
+	for _, set := range b.objects.DaemonSets {
+		if set.DeletionTimestamp == nil {
+			s.Daemons = append(s.Daemons, b.index.DaemonSet(set))
+		}
+	}
+	for _, pdb := range b.objects.PodDisruptionBudgets {
+		s.PodBudgets = append(s.PodBudgets, PodBudget(pdb))
+	}
+	s.Namespaces = make(map[string]map[string]string, len(b.objects.Namespaces))
+	for _, ns := range b.objects.Namespaces {
+		s.Namespaces[ns.Name] = merged(ns.Labels, map[string]string{corev1.LabelMetadataName: ns.Name})
+	}
+}
+
+// addNodes pairs each Node with its claim, by provider ID or else by name.
+func (b *builder) addNodes() {
+	byProviderID, byNodeName := map[string]*karpv1.NodeClaim{}, map[string]*karpv1.NodeClaim{}
+	for _, claim := range b.objects.NodeClaims {
+		byProviderID[claim.Status.ProviderID], byNodeName[claim.Status.NodeName] = claim, claim
+	}
+	delete(byProviderID, "")
+	drivers := map[string]*storagev1.CSINode{}
+	for _, csi := range b.objects.CSINodes {
+		drivers[csi.Name] = csi
+	}
+	paired := map[*karpv1.NodeClaim]bool{}
+	for _, node := range b.objects.Nodes {
+		claim := byProviderID[node.Spec.ProviderID]
+		if claim == nil {
+			claim = byNodeName[node.Name]
+		}
+		if paired[claim] {
+			claim = nil
+		}
+		paired[claim] = true
+		n := b.addNode(Machine{Node: node, Claim: claim, CSINode: drivers[node.Name]})
+		if n.Allocatable.Pods == 0 && n.Phase == model.Ready {
+			b.notes.add("Node %s takes no pods: its status.allocatable has no pods", n.Name)
+		}
+	}
+	for _, claim := range b.objects.NodeClaims {
+		if !paired[claim] {
+			b.addNode(Machine{Claim: claim})
+		}
+	}
+}
+
+func (b *builder) addNode(m Machine) *model.Node {
+	for _, p := range b.snapshot.Pools {
+		if m.Claim != nil && m.Claim.Labels[karpv1.LabelNodePool] == p.Name || m.Node != nil && m.Node.Labels[karpv1.LabelNodePool] == p.Name {
+			m.Pool = p
+		}
+	}
+	n := Node(m)
+	b.snapshot.Nodes = append(b.snapshot.Nodes, n)
+	b.nodes[n.Name] = n
+	if m.Claim != nil && m.Node == nil && m.Claim.Status.NodeName != "" {
+		b.nodes[m.Claim.Status.NodeName] = n
+	}
+	return n
+}
+
+// add puts pods on a node, or with nil among the pending. Pods that must leave their node are pending too.
+func (b *builder) add(node *model.Node, class *model.PodClass, count int) {
+	groups := &b.snapshot.Pending
+	if node != nil && (node.Phase != model.Leaving || !class.Movable()) {
+		groups = &node.Pods
+	} else {
+		node = nil
+	}
+	if at, seen := b.groups[groupKey{node, class}]; seen {
+		(*groups)[at].Count += count
+		return
+	}
+	b.groups[groupKey{node, class}] = len(*groups)
+	*groups = append(*groups, model.PodGroup{Class: class, Count: count})
+}
+
+func (b *builder) intern(class *model.PodClass) *model.PodClass {
+	if class.Kind == "Pod" {
+		// A bare pod's class bears its name, so no other can equal it.
+		return class
+	}
+	key := Key(class)
+	if known := b.classes[key]; known != nil {
+		return known
+	}
+	b.classes[key] = class
+	return class
+}

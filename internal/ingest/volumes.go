@@ -1,0 +1,246 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"joiner.dev/joiner/internal/model"
+)
+
+const (
+	ebsDriver      = "ebs.csi.aws.com"
+	inTreeEBS      = "kubernetes.io/aws-ebs"
+	noProvisioner  = "kubernetes.io/no-provisioner"
+	isDefaultClass = "storageclass.kubernetes.io/is-default-class"
+)
+
+// volumeKeys maps the keys that volumes use to labels that a node has from its start.
+// The EBS driver adds its own only once it runs there.
+var volumeKeys = map[string]string{
+	"topology.ebs.csi.aws.com/zone":     corev1.LabelTopologyZone,
+	corev1.LabelFailureDomainBetaZone:   corev1.LabelTopologyZone,
+	corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
+}
+
+// ClaimNames lists the PersistentVolumeClaims that a pod uses, those of its ephemeral volumes included.
+func ClaimNames(pod *corev1.Pod) []string {
+	var names []string
+	for i := range pod.Spec.Volumes {
+		switch v := &pod.Spec.Volumes[i]; {
+		case v.PersistentVolumeClaim != nil:
+			names = append(names, v.PersistentVolumeClaim.ClaimName)
+		case v.Ephemeral != nil:
+			names = append(names, pod.Name+"-"+v.Name)
+		}
+	}
+	return names
+}
+
+func (x *Index) setVolumes(c *model.PodClass, d *draft) {
+	for i := range d.claimTemplates {
+		template := &d.claimTemplates[i]
+		x.addOwnClaim(c, template.Name+"-"+d.name, template)
+	}
+	for i := range d.spec.Volumes {
+		v := &d.spec.Volumes[i]
+		if slices.ContainsFunc(d.claimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == v.Name }) {
+			continue
+		}
+		switch {
+		case v.PersistentVolumeClaim != nil:
+			x.addNamedClaim(c, d, v.PersistentVolumeClaim.ClaimName)
+		case v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil:
+			template := v.Ephemeral.VolumeClaimTemplate
+			x.addOwnClaim(c, d.name+"-"+v.Name, &corev1.PersistentVolumeClaim{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
+		case v.AWSElasticBlockStore != nil:
+			attach(c, ebsDriver, v.AWSElasticBlockStore.VolumeID)
+		}
+	}
+}
+
+// addOwnClaim adds a claim that is made for each pod: the one that exists under that name, or else its template.
+func (x *Index) addOwnClaim(c *model.PodClass, name string, template *corev1.PersistentVolumeClaim) {
+	x.addClaim(c, name, cmp.Or(x.claims[objectName{c.Namespace, name}], template), "")
+}
+
+func (x *Index) addNamedClaim(c *model.PodClass, d *draft, name string) {
+	full := objectName{c.Namespace, name}
+	id := full.String()
+	if d.kind == "StatefulSet" && d.name != "" && strings.HasSuffix(name, "-"+d.name) {
+		id = ""
+	}
+	switch claim := x.claims[full]; {
+	case claim != nil:
+		x.addClaim(c, name, claim, id)
+	case x.partial:
+		x.notes.add("%s %s/%s uses a PersistentVolumeClaim that is not in the input: assumed an EBS volume that can be in any zone",
+			c.Kind, c.Namespace, c.Workload)
+		attach(c, ebsDriver, id)
+	default:
+		refuse(c, fmt.Sprintf("PersistentVolumeClaim %q does not exist", name))
+	}
+}
+
+func (x *Index) addClaim(c *model.PodClass, name string, claim *corev1.PersistentVolumeClaim, id string) {
+	volumeName := claim.Spec.VolumeName
+	switch volume := x.volumes[volumeName]; {
+	case claim.DeletionTimestamp != nil:
+		refuse(c, fmt.Sprintf("PersistentVolumeClaim %q is being deleted", name))
+	case volumeName == "":
+		x.addUnbound(c, name, claim, id)
+	case volume != nil:
+		c.VolumeTopology = append(c.VolumeTopology, volumeTopology(volume)...)
+		attach(c, driverOf(volume), id)
+	case x.partial:
+		x.notes.add("%s %s/%s uses a PersistentVolume that is not in the input: assumed an EBS volume that can be in any zone",
+			c.Kind, c.Namespace, c.Workload)
+		attach(c, ebsDriver, id)
+	default:
+		refuse(c, fmt.Sprintf("PersistentVolume %q, of claim %q, does not exist", volumeName, name))
+	}
+}
+
+// addUnbound adds a claim whose volume is still to be made or found.
+func (x *Index) addUnbound(c *model.PodClass, name string, claim *corev1.PersistentVolumeClaim, id string) {
+	className, class := x.storageClassOf(claim)
+	stored := claim.UID != ""
+	switch {
+	case class != nil && stored && !waitsForPod(class):
+		refuse(c, fmt.Sprintf("PersistentVolumeClaim %q is not bound, and StorageClass %q binds before scheduling", name, className))
+	case class != nil && class.Provisioner != noProvisioner:
+		if len(class.AllowedTopologies) > 0 {
+			c.VolumeTopology = append(c.VolumeTopology, allowedTopology(class))
+		}
+		attach(c, strings.Replace(class.Provisioner, inTreeEBS, ebsDriver, 1), id)
+	case x.addFreeVolumes(c, className, claim, id):
+	case class != nil:
+		refuse(c, fmt.Sprintf("no free PersistentVolume of StorageClass %q suits claim %q, and the class makes none", className, name))
+	case x.partial:
+		x.notes.add("%s is not in the input: assumed that it makes EBS volumes in any zone", describeStorageClass(className))
+		attach(c, ebsDriver, id)
+	default:
+		refuse(c, fmt.Sprintf("PersistentVolumeClaim %q is not bound, and %s does not exist", name, describeStorageClass(className)))
+	}
+}
+
+func describeStorageClass(name string) string {
+	if name == "" {
+		return "the default StorageClass"
+	}
+	return fmt.Sprintf("StorageClass %q", name)
+}
+
+func waitsForPod(class *storagev1.StorageClass) bool {
+	return class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+// addFreeVolumes confines the class to where a volume exists that the claim could bind, and reports whether there is one.
+func (x *Index) addFreeVolumes(c *model.PodClass, className string, claim *corev1.PersistentVolumeClaim, id string) bool {
+	var places corev1.NodeSelector
+	var last *corev1.PersistentVolume
+	anywhere := false
+	for _, name := range slices.Sorted(maps.Keys(x.volumes)) {
+		v := x.volumes[name]
+		taken := v.Spec.ClaimRef != nil && (v.Spec.ClaimRef.Name != claim.Name || v.Spec.ClaimRef.Namespace != c.Namespace)
+		if taken || v.Spec.StorageClassName != className || v.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0 {
+			continue
+		}
+		last = v
+		if topology := volumeTopology(v); len(topology) > 0 {
+			places.NodeSelectorTerms = append(places.NodeSelectorTerms, topology[0].NodeSelectorTerms...)
+		} else {
+			anywhere = true
+		}
+	}
+	if last == nil {
+		return false
+	}
+	if !anywhere {
+		c.VolumeTopology = append(c.VolumeTopology, places)
+	}
+	attach(c, driverOf(last), id)
+	return true
+}
+
+// storageClassOf returns the class that a claim names, or else the newest default class. The class is nil if unknown.
+func (x *Index) storageClassOf(claim *corev1.PersistentVolumeClaim) (string, *storagev1.StorageClass) {
+	if name, set := claim.Annotations[corev1.BetaStorageClassAnnotation]; set {
+		return name, x.storageClasses[name]
+	}
+	if name := claim.Spec.StorageClassName; name != nil {
+		return *name, x.storageClasses[*name]
+	}
+	var newest *storagev1.StorageClass
+	for _, class := range x.storageClasses {
+		if class.Annotations[isDefaultClass] != "true" {
+			continue
+		}
+		if newest == nil || cmp.Or(newest.CreationTimestamp.Compare(class.CreationTimestamp.Time), cmp.Compare(class.Name, newest.Name)) < 0 {
+			newest = class
+		}
+	}
+	if newest == nil {
+		return "", nil
+	}
+	return newest.Name, newest
+}
+
+func attach(c *model.PodClass, driver, id string) {
+	v := model.Volume{Driver: driver, ID: id}
+	if driver != "" && (id == "" || !slices.Contains(c.Volumes, v)) {
+		c.Volumes = append(c.Volumes, v)
+	}
+}
+
+func driverOf(volume *corev1.PersistentVolume) string {
+	switch {
+	case volume.Spec.CSI != nil:
+		return volume.Spec.CSI.Driver
+	case volume.Spec.AWSElasticBlockStore != nil:
+		return ebsDriver
+	}
+	return ""
+}
+
+// volumeTopology returns what a volume asks of a node: its node affinity, then its zone label.
+func volumeTopology(volume *corev1.PersistentVolume) []corev1.NodeSelector {
+	var selectors []corev1.NodeSelector
+	if a := volume.Spec.NodeAffinity; a != nil && a.Required != nil {
+		selector := a.Required.DeepCopy()
+		for _, term := range selector.NodeSelectorTerms {
+			for i := range term.MatchExpressions {
+				e := &term.MatchExpressions[i]
+				e.Key = cmp.Or(volumeKeys[e.Key], e.Key)
+			}
+		}
+		selectors = append(selectors, *selector)
+	}
+	if zones := cmp.Or(volume.Labels[corev1.LabelTopologyZone], volume.Labels[corev1.LabelFailureDomainBetaZone]); zones != "" {
+		selectors = append(selectors, corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+			MatchExpressions: []corev1.NodeSelectorRequirement{oneOf(corev1.LabelTopologyZone, strings.Split(zones, "__"))},
+		}}})
+	}
+	return selectors
+}
+
+func allowedTopology(class *storagev1.StorageClass) corev1.NodeSelector {
+	var selector corev1.NodeSelector
+	for _, allowed := range class.AllowedTopologies {
+		var term corev1.NodeSelectorTerm
+		for _, e := range allowed.MatchLabelExpressions {
+			term.MatchExpressions = append(term.MatchExpressions, oneOf(cmp.Or(volumeKeys[e.Key], e.Key), e.Values))
+		}
+		selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, term)
+	}
+	return selector
+}
+
+func oneOf(key string, values []string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
+}
