@@ -1,0 +1,203 @@
+package catalog
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/internal/model"
+)
+
+const (
+	mib = 1 << 20
+	gib = 1 << 30
+
+	// DefaultMemoryOverhead is the share of a type's memory that the hypervisor and kernel are taken to keep.
+	DefaultMemoryOverhead = 0.075
+
+	windowsPods = 110
+)
+
+// sizing computes a node's resources as kubelet will, from a class's settings.
+type sizing struct {
+	family         family
+	kubelet        awsv1.KubeletConfiguration
+	kube, system   map[string]int64
+	memoryEviction threshold
+	diskEviction   threshold
+	diskSize       int64
+	raid0          bool
+	interfaces     []awsv1.NetworkInterface
+	reservedENIs   int64
+	memoryOverhead float64
+}
+
+func newSizing(class *awsv1.EC2NodeClass, f family, o Options) (*sizing, error) {
+	s := &sizing{
+		family: f, diskSize: f.podDiskSize(class.Spec.BlockDeviceMappings), interfaces: class.Spec.NetworkInterfaces,
+		raid0:        class.Spec.InstanceStorePolicy == awsv1.InstanceStorePolicyRAID0,
+		reservedENIs: int64(o.ReservedENIs), memoryOverhead: DefaultMemoryOverhead,
+	}
+	if o.MemoryOverhead != nil {
+		s.memoryOverhead = *o.MemoryOverhead
+	}
+	if class.Spec.Kubelet != nil {
+		s.kubelet = *class.Spec.Kubelet
+	}
+	var err error
+	if s.kube, err = parseReserved("kubeReserved", s.kubelet.KubeReserved); err != nil {
+		return nil, err
+	}
+	if s.system, err = parseReserved("systemReserved", s.kubelet.SystemReserved); err != nil {
+		return nil, err
+	}
+	if s.memoryEviction, err = parseThreshold(s.kubelet.EvictionHard, "memory.available", threshold{bytes: 100 * mib}); err != nil {
+		return nil, err
+	}
+	s.diskEviction, err = parseThreshold(s.kubelet.EvictionHard, "nodefs.available", threshold{percent: 10})
+	return s, err
+}
+
+func parseReserved(field string, reserved map[string]string) (map[string]int64, error) {
+	amounts := map[string]int64{}
+	for name, text := range reserved {
+		q, err := resource.ParseQuantity(text)
+		if err != nil || q.Sign() < 0 {
+			return nil, fmt.Errorf("spec.kubelet.%s.%s: %q is not a quantity of zero or more", field, name, text)
+		}
+		amounts[name] = model.ValueOf(name, q)
+	}
+	return amounts, nil
+}
+
+// threshold is an eviction threshold. One of its fields is zero.
+type threshold struct {
+	bytes   int64
+	percent float64
+}
+
+func parseThreshold(signals map[string]string, signal string, fallback threshold) (threshold, error) {
+	text, set := signals[signal]
+	if !set {
+		return fallback, nil
+	}
+	if number, isPercent := strings.CutSuffix(text, "%"); isPercent {
+		if percent, err := strconv.ParseFloat(number, 64); err == nil && percent >= 0 && percent <= 100 {
+			return threshold{percent: math.Mod(percent, 100)}, nil // to kubelet, 100% turns the threshold off
+		}
+	} else if q, err := resource.ParseQuantity(text); err == nil && q.Sign() >= 0 {
+		return threshold{bytes: q.Value()}, nil
+	}
+	return threshold{}, fmt.Errorf("spec.kubelet.evictionHard.%s: %q is neither a quantity nor a percentage", signal, text)
+}
+
+func (t threshold) of(capacity int64) int64 {
+	return t.bytes + int64(math.Ceil(float64(capacity)*t.percent/100))
+}
+
+func (s *sizing) capacity(t *Type) model.Resources {
+	memory := t.MemoryMiB
+	if t.Arch == "arm64" {
+		memory -= 64 // Graviton's firmware keeps it
+	}
+	memory -= int64(math.Ceil(float64(memory) * s.memoryOverhead))
+	storage := s.diskSize
+	if s.raid0 && t.LocalDiskGB > 0 {
+		storage = t.LocalDiskGB * 1e9
+	}
+	return model.Resources{CPU: t.VCPU * 1000, Memory: memory * mib, Pods: s.pods(t), Storage: storage, Extended: s.devices(t)}
+}
+
+func (s *sizing) allocatable(t *Type, capacity model.Resources) model.Resources {
+	pods := capacity.Pods
+	if s.family.reservesByENIs {
+		pods = s.podsByENIs(t, 0)
+	}
+	left := func(name string, total, usualReserve, eviction int64) int64 {
+		reserve, set := s.kube[name]
+		if !set {
+			reserve = usualReserve
+		}
+		return max(total-reserve-s.system[name]-eviction, 0)
+	}
+	a := capacity
+	a.CPU = left(model.CPU, a.CPU, reservedCPU(t.VCPU), 0)
+	a.Memory = left(model.Memory, a.Memory, (11*pods+255)*mib, s.memoryEviction.of(a.Memory))
+	a.Storage = left(model.Storage, a.Storage, gib, s.diskEviction.of(a.Storage))
+	return a
+}
+
+// reservedCPU is 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest, in millicores.
+func reservedCPU(cores int64) int64 {
+	between := func(from, to int64) int64 { return max(min(cores, to)-from, 0) }
+	return 60*between(0, 1) + 10*between(1, 2) + 5*between(2, 4) + 5*between(4, cores)/2
+}
+
+func (s *sizing) pods(t *Type) int64 {
+	var pods int64
+	switch {
+	case s.kubelet.MaxPods != nil:
+		pods = int64(*s.kubelet.MaxPods)
+	case s.family.windowsBuild != "":
+		pods = windowsPods
+	default:
+		pods = s.podsByENIs(t, s.reservedENIs)
+	}
+	if perCore := s.kubelet.PodsPerCore; perCore != nil && *perCore > 0 && !s.family.ignoresPodsPerCore {
+		pods = min(pods, int64(*perCore)*t.VCPU)
+	}
+	return pods
+}
+
+// podsByENIs counts a pod for each secondary address, and two on the host's network.
+func (s *sizing) podsByENIs(t *Type, reserved int64) int64 {
+	usable := t.ENIs - reserved
+	for _, n := range s.interfaces {
+		if n.NetworkCardIndex == 0 && n.InterfaceType == awsv1.InterfaceTypeEFAOnly {
+			usable--
+		}
+	}
+	if usable <= 0 {
+		return 0
+	}
+	return usable*(t.IPv4PerENI-1) + 2
+}
+
+func (s *sizing) efas(t *Type) int64 {
+	if len(s.interfaces) == 0 {
+		return t.EFAs
+	}
+	var count int64
+	for _, n := range s.interfaces {
+		if n.InterfaceType == awsv1.InterfaceTypeEFAOnly {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *sizing) devices(t *Type) []model.Amount {
+	only := func(count int64, when bool) int64 {
+		if when {
+			return count
+		}
+		return 0
+	}
+	// In name order, as model.Resources requires.
+	all := [...]model.Amount{
+		{Name: string(awsv1.ResourceAMDGPU), Value: only(t.GPU.Count, t.GPU.Manufacturer == "amd")},
+		{Name: string(awsv1.ResourceNeuron), Value: only(t.Accelerator.Count, t.NeuronCores > 0)},
+		{Name: string(awsv1.ResourceNeuronCore), Value: t.NeuronCores},
+		{Name: string(awsv1.ResourceHabanaGaudi), Value: only(t.GPU.Count, t.GPU.Manufacturer == "habana")},
+		{Name: string(awsv1.ResourceNVIDIAGPU), Value: only(t.GPU.Count, t.GPU.Manufacturer == "nvidia")},
+		{Name: string(awsv1.ResourcePrivateIPv4Address), Value: only(t.IPv4PerENI-1, s.family.windowsBuild != "")},
+		{Name: string(awsv1.ResourceEFA), Value: s.efas(t)},
+		{Name: string(awsv1.ResourcePodENI), Value: t.PodENIs},
+	}
+	return append([]model.Amount(nil), slices.DeleteFunc(all[:], func(a model.Amount) bool { return a.Value == 0 })...)
+}
