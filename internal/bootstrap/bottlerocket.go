@@ -1,0 +1,118 @@
+package bootstrap
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+type tomlTable = map[string]any
+
+func renderTOML(userData []string, n *Node) (string, error) {
+	merged := tomlTable{}
+	for _, text := range userData {
+		settings, err := parseTOML(tidy(text))
+		if err != nil {
+			return "", err
+		}
+		overlay(merged, settings)
+	}
+	if n != nil {
+		if n.Kubelet.PodsPerCore != nil && *n.Kubelet.PodsPerCore > 0 {
+			return "", errors.New("podsPerCore has no setting on Bottlerocket: remove it, or use maxPods")
+		}
+		overlay(merged, tomlTable{"settings": n.bottlerocketSettings()})
+	}
+	data, err := toml.Marshal(merged)
+	return string(data), err
+}
+
+func parseTOML(text string) (tomlTable, error) {
+	if format := formatOf(text); format != TOML && format != Unannounced && format != Empty {
+		return nil, wrongFormat(format, Bottlerocket)
+	}
+	document := tomlTable{}
+	if err := toml.Unmarshal([]byte(text), &document); err != nil {
+		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := at.Position()
+			err = fmt.Errorf("line %d: %w", line, err)
+		}
+		return nil, fmt.Errorf("the user data is not the TOML that Bottlerocket reads: %w", err)
+	}
+	if _, found := document["settings"].(tomlTable); !found && len(document) > 0 {
+		return nil, errors.New("the user data has no [settings] table, which is all that Bottlerocket reads")
+	}
+	return document, nil
+}
+
+// overlay merges tables key by key, and replaces all else.
+func overlay(base, top tomlTable) {
+	for key, value := range top {
+		below, belowIsTable := base[key].(tomlTable)
+		if above, aboveIsTable := value.(tomlTable); aboveIsTable && belowIsTable {
+			overlay(below, above)
+		} else {
+			base[key] = value
+		}
+	}
+}
+
+func (n *Node) bottlerocketSettings() tomlTable {
+	settings := tomlTable{"kubernetes": n.bottlerocketKubernetes()}
+	if n.RAID0 {
+		// Commands run in the order of their names, and the user's may need the disks.
+		settings["bootstrap-commands"] = tomlTable{"000-local-disks": tomlTable{
+			"mode": "always", "essential": true,
+			"commands": [][]string{
+				{"apiclient", "ephemeral-storage", "init"},
+				{"apiclient", "ephemeral-storage", "bind", "--dirs", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods"},
+			},
+		}}
+	}
+	return settings
+}
+
+func (n *Node) bottlerocketKubernetes() tomlTable {
+	k := n.Kubelet
+	settings := tomlTable{"cluster-name": n.Cluster.Name, "api-server": n.Cluster.Endpoint}
+	if n.Cluster.CABundle != "" {
+		settings["cluster-certificate"] = n.Cluster.CABundle
+	}
+	if len(k.ClusterDNS) == 1 {
+		settings["cluster-dns-ip"] = k.ClusterDNS[0]
+	} else if len(k.ClusterDNS) > 1 {
+		settings["cluster-dns-ip"] = k.ClusterDNS
+	}
+	for _, t := range append(k.tables(), table{name: "node-labels", entries: n.Labels}) {
+		entries := tomlTable{}
+		for key, value := range t.entries {
+			entries[key] = value
+		}
+		settings[t.name] = entries
+	}
+	taints := tomlTable{}
+	for _, taint := range n.Taints {
+		sameKey, _ := taints[taint.Key].([]string)
+		taints[taint.Key] = append(sameKey, taint.Value+":"+string(taint.Effect))
+	}
+	settings["node-taints"] = taints
+	for name, value := range map[string]*int32{"max-pods": k.MaxPods, "eviction-max-pod-grace-period": k.EvictionMaxPodGracePeriod} {
+		if value != nil {
+			settings[name] = *value
+		}
+	}
+	// Every release takes these two as strings, but only later ones as numbers.
+	for name, value := range map[string]*int32{
+		"image-gc-high-threshold-percent": k.ImageGCHighThresholdPercent, "image-gc-low-threshold-percent": k.ImageGCLowThresholdPercent,
+	} {
+		if value != nil {
+			settings[name] = strconv.Itoa(int(*value))
+		}
+	}
+	if k.CPUCFSQuota != nil {
+		settings["cpu-cfs-quota-enforced"] = *k.CPUCFSQuota
+	}
+	return settings
+}
