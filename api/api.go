@@ -15,6 +15,7 @@ import (
 )
 
 //go:generate controller-gen object crd paths=./... output:crd:dir=crds
+//go:generate go run ./internal/tighten crds
 
 // AddToScheme registers every kind that Joiner serves.
 func AddToScheme(s *runtime.Scheme) error {

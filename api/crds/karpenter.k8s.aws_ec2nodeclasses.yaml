@@ -325,6 +325,7 @@ spec:
                     type: boolean
                   evictionHard:
                     additionalProperties:
+                      pattern: ^(([0-9]{1,2}(\.[0-9]{1,2})?|100(\.00?)?)%|[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?)?$
                       type: string
                     description: EvictionHard gives, by signal, the amount or percentage
                       below which pods are evicted at once.
@@ -343,6 +344,7 @@ spec:
                     type: integer
                   evictionSoft:
                     additionalProperties:
+                      pattern: ^(([0-9]{1,2}(\.[0-9]{1,2})?|100(\.00?)?)%|[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?)?$
                       type: string
                     description: EvictionSoft gives, by signal, the amount or percentage
                       below which pods are evicted after a wait.
@@ -384,6 +386,7 @@ spec:
                     type: integer
                   kubeReserved:
                     additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                       type: string
                     description: KubeReserved is kept from pods for the kubelet and
                       the container runtime.
@@ -407,6 +410,7 @@ spec:
                     type: integer
                   systemReserved:
                     additionalProperties:
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                       type: string
                     description: SystemReserved is kept from pods for the operating
                       system.

@@ -201,9 +201,15 @@ spec:
                         Required. The effect of the taint on pods
                         that do not tolerate the taint.
                         Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
                       type: string
                     key:
                       description: Required. The taint key to be applied to a node.
+                      minLength: 1
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                       type: string
                     timeAdded:
                       description: TimeAdded represents the time at which the taint
@@ -212,6 +218,7 @@ spec:
                       type: string
                     value:
                       description: The taint value corresponding to the taint key.
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                       type: string
                   required:
                   - effect
@@ -232,9 +239,15 @@ spec:
                         Required. The effect of the taint on pods
                         that do not tolerate the taint.
                         Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
                       type: string
                     key:
                       description: Required. The taint key to be applied to a node.
+                      minLength: 1
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                       type: string
                     timeAdded:
                       description: TimeAdded represents the time at which the taint
@@ -243,6 +256,7 @@ spec:
                       type: string
                     value:
                       description: The taint value corresponding to the taint key.
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                       type: string
                   required:
                   - effect

@@ -171,6 +171,8 @@ spec:
                         x-kubernetes-map-type: granular
                       labels:
                         additionalProperties:
+                          maxLength: 63
+                          pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$
                           type: string
                         description: Labels are put on each node, and pods may select
                           by them.
@@ -308,10 +310,16 @@ spec:
                                 Required. The effect of the taint on pods
                                 that do not tolerate the taint.
                                 Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
                               type: string
                             key:
                               description: Required. The taint key to be applied to
                                 a node.
+                              minLength: 1
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                               type: string
                             timeAdded:
                               description: TimeAdded represents the time at which
@@ -321,6 +329,7 @@ spec:
                             value:
                               description: The taint value corresponding to the taint
                                 key.
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                               type: string
                           required:
                           - effect
@@ -341,10 +350,16 @@ spec:
                                 Required. The effect of the taint on pods
                                 that do not tolerate the taint.
                                 Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
                               type: string
                             key:
                               description: Required. The taint key to be applied to
                                 a node.
+                              minLength: 1
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                               type: string
                             timeAdded:
                               description: TimeAdded represents the time at which
@@ -354,6 +369,7 @@ spec:
                             value:
                               description: The taint value corresponding to the taint
                                 key.
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                               type: string
                           required:
                           - effect
