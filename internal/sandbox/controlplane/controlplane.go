@@ -144,9 +144,12 @@ func (c *ControlPlane) Err() error {
 
 // Stop kills the programs and removes the cluster's state. It is safe to call again.
 func (c *ControlPlane) Stop() {
-	for _, name := range []string{scheduler, controllerManager, apiServer, etcd} {
-		c.kill(name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, program := range c.programs {
+		program.Kill()
 	}
+	clear(c.programs)
 	_ = os.RemoveAll(c.state) // What is left is only a temporary folder.
 }
 

@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"joiner.dev/joiner/internal/sandbox/child"
@@ -90,6 +91,26 @@ func (c *ControlPlane) startEtcd(ctx context.Context) error {
 
 // StartAPIServer starts the API server after StopAPIServer, and returns once it is ready.
 func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
+	return c.startAPIServer(ctx, apiServer, c.Client)
+}
+
+// AddAPIServer starts another API server on the same etcd, and returns its URL and a function that kills it.
+func (c *ControlPlane) AddAPIServer(ctx context.Context, flags ...string) (url string, kill func(), err error) {
+	ports, err := child.FreePorts(c.options.Address, 1)
+	if err != nil {
+		return "", nil, err
+	}
+	port, config := strconv.Itoa(ports[0]), rest.CopyConfig(c.Config)
+	config.Host = "https://" + net.JoinHostPort(c.options.Address, port)
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return "", nil, err
+	}
+	name := apiServer + "-" + port
+	return config.Host, func() { c.kill(name) }, c.startAPIServer(ctx, name, client, append([]string{"--secure-port=" + port}, flags...)...)
+}
+
+func (c *ControlPlane) startAPIServer(ctx context.Context, name string, client kubernetes.Interface, extraFlags ...string) error {
 	flags := []string{
 		"--etcd-servers=" + c.etcdURL,
 		"--bind-address=" + c.options.Address, "--advertise-address=" + c.options.Address, "--secure-port=" + c.apiPort,
@@ -101,25 +122,27 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) error {
 		"--service-cluster-ip-range=" + ServiceCIDR,
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction",
 		"--enable-bootstrap-token-auth", "--allow-privileged",
-		"--kubelet-preferred-address-types=InternalIP",
 		"--kubelet-client-certificate=" + c.path("kubelet-client.crt"), "--kubelet-client-key=" + c.path("kubelet-client.key"),
 	}
 	if net.ParseIP(c.options.Address).IsLoopback() {
-		// A Service may not have a loopback endpoint.
-		flags = append(flags, "--endpoint-reconciler-type=none")
+		// A Service may not have a loopback endpoint. And these nodes' addresses are made up, so the API server
+		// must never dial them for kubectl logs: it is told to use a kind of address that they lack.
+		flags = append(flags, "--endpoint-reconciler-type=none", "--kubelet-preferred-address-types=ExternalDNS")
+	} else {
+		flags = append(flags, "--kubelet-preferred-address-types=InternalIP")
 	}
 	if c.options.NoControllerManager {
 		flags = append(flags, "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
 	}
-	program, err := c.run(apiServer, c.binaries.APIServer, append(flags, c.options.APIServerFlags...)...)
+	program, err := c.run(name, c.binaries.APIServer, slices.Concat(flags, c.options.APIServerFlags, extraFlags)...)
 	if err != nil {
 		return err
 	}
 	return program.Await(ctx, func(ctx context.Context) error {
-		if err := c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
+		if err := client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err
 		}
-		_, err := c.Client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
 		return err
 	})
 }
