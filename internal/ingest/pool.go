@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -24,6 +25,9 @@ const (
 	MinNodeAgeAnnotation = "joiner.dev/min-node-age"
 )
 
+// maxReplicas is far above any real static pool, and keeps a slip of the finger from filling memory.
+const maxReplicas = 100_000
+
 // Pool joins a NodePool with its class and the overlays. The warnings name mistakes in them.
 func Pool(nodePool *karpv1.NodePool, class provider.Class, overlays []*karpv1alpha1.NodeOverlay) (*model.Pool, []string) {
 	var notes warnings
@@ -44,6 +48,10 @@ func newPool(nodePool *karpv1.NodePool, class provider.Class, overlays []*karpv1
 	}
 	if spec.Replicas != nil {
 		p.Replicas = new(int(*spec.Replicas))
+		if *spec.Replicas > maxReplicas {
+			p.NotReady = fmt.Sprintf("it asks for %d nodes, and the most allowed is %d", *spec.Replicas, maxReplicas)
+			notes.add("NodePool %s launches nothing: %s", p.Name, p.NotReady)
+		}
 	}
 	p.Labels = merged(class.Labels, map[string]string{karpv1.LabelNodePool: p.Name})
 	templateLabels := spec.Template.Metadata.Labels

@@ -71,15 +71,7 @@ func Choices(claim *karpv1.NodeClaim, pool *model.Pool) []model.Choice {
 	requirements := slices.DeleteFunc(Requirements(claim.Spec.Requirements), func(r model.Requirement) bool {
 		return !describesMachine(pool.Types, r.Key) || isClaimLabel(r.Key)
 	})
-	return choicesFor(pool, requirements, model.ResourcesOf(claim.Spec.Resources.Requests))
-}
-
-// isClaimLabel reports whether a key in a reserved domain comes from the claim itself, not from its machine.
-func isClaimLabel(key string) bool {
-	return key == karpv1.LabelNodePool || key == awsv1.LabelNodeClass || key == karpv1.LabelRegistered || key == karpv1.LabelInitialized
-}
-
-func choicesFor(pool *model.Pool, requirements []model.Requirement, requests model.Resources) []model.Choice {
+	requests := model.ResourcesOf(claim.Spec.Resources.Requests)
 	var choices []model.Choice
 	for _, t := range pool.Types {
 		if !covers(t.Allocatable, requests) {
@@ -99,6 +91,11 @@ func choicesFor(pool *model.Pool, requirements []model.Requirement, requests mod
 			cmp.Compare(a.Offering.Price, b.Offering.Price))
 	})
 	return choices
+}
+
+// isClaimLabel reports whether a key in a reserved domain comes from the claim itself, not from its machine.
+func isClaimLabel(key string) bool {
+	return key == karpv1.LabelNodePool || key == awsv1.LabelNodeClass || key == karpv1.LabelRegistered || key == karpv1.LabelInitialized
 }
 
 func covers(have, want model.Resources) bool {

@@ -40,7 +40,6 @@ func Snapshot(objects *Objects, options Options) (*model.Snapshot, []string) {
 	b.addPools()
 	b.addNodes()
 	b.addSurroundings()
-	b.addStaticNodes()
 	b.addPods()
 	b.addWorkloads()
 	b.addBuffers()

@@ -174,6 +174,22 @@ func limits(s *model.Snapshot, p *model.Plan) error {
 	return nil
 }
 
+// replicas checks that static pools grow only to their number, whatever is pending.
+func replicas(s *model.Snapshot, p *model.Plan) error {
+	count := map[string]int{}
+	for _, n := range s.Nodes {
+		if n.Phase != model.Leaving {
+			count[n.Pool]++
+		}
+	}
+	for _, n := range p.Nodes {
+		if count[n.Pool.Name]++; n.Pool.Replicas != nil && count[n.Pool.Name] > *n.Pool.Replicas {
+			return fmt.Errorf("new node %s: pool %s is static, with %d replicas", n.Name, n.Pool.Name, *n.Pool.Replicas)
+		}
+	}
+	return nil
+}
+
 func quantity(name string, value int64) string {
 	q := model.QuantityOf(name, value)
 	return q.String()

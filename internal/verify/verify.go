@@ -34,6 +34,9 @@ func Plan(s *model.Snapshot, p *model.Plan) error {
 	if err := limits(s, p); err != nil {
 		return err
 	}
+	if err := replicas(s, p); err != nil {
+		return err
+	}
 	if err := stock(p); err != nil {
 		return err
 	}
@@ -116,11 +119,9 @@ func (c *checker) addNew(n *model.NewNode) error {
 		return errors.New("its pool is not in the snapshot")
 	case n.Pool.NotReady != "":
 		return fmt.Errorf("pool %s is not ready: %s", n.Pool.Name, n.Pool.NotReady)
-	case n.Pool.Replicas != nil:
-		return fmt.Errorf("pool %s is static", n.Pool.Name)
 	case len(n.Choices) == 0:
 		return errors.New("it has no choice of machine")
-	case len(n.Pods) == 0:
+	case len(n.Pods) == 0 && n.Pool.Replicas == nil:
 		return errors.New("it has no pods")
 	}
 	shop, err := c.shopFor(n)
