@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -72,21 +71,7 @@ func (c *ControlPlane) startEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return program.Await(ctx, func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.etcdURL+"/health", nil)
-		if err != nil {
-			return err
-		}
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		if response.StatusCode != http.StatusOK {
-			_ = response.Body.Close()
-			return fmt.Errorf("etcd's health check: %s", response.Status)
-		}
-		return response.Body.Close()
-	})
+	return program.Await(ctx, child.Answers(c.etcdURL+"/health"))
 }
 
 // StartAPIServer starts the API server after StopAPIServer, and returns once it is ready.

@@ -1,0 +1,69 @@
+# docs/development.md describes each target.
+.DEFAULT_GOAL := build
+.PHONY: build tools test test-hosts test-peer bench soak lint vet generate check-generated dist
+.NOTPARALLEL:
+
+# Nothing that make starts may reach a real cloud. Nothing can listen on port 0; tests put their own endpoints in its place.
+unexport $(filter AWS_%,$(.VARIABLES))
+export AWS_EC2_METADATA_DISABLED := true
+export AWS_ENDPOINT_URL := http://127.0.0.1:0
+export AWS_ACCESS_KEY_ID := testing
+export AWS_SECRET_ACCESS_KEY := testing
+export AWS_REGION := us-east-1
+export AWS_CONFIG_FILE := /dev/null
+export AWS_SHARED_CREDENTIALS_FILE := /dev/null
+export KUBECONFIG := /dev/null
+
+# TOOLS installs pinned tools into the user's cache, and prints their folders.
+TOOLS := go run ./scripts/tools
+# GOTEST is go test, but it says what was skipped and why, and fails on a skip in CI.
+GOTEST := go run ./scripts/gotest
+TAGS := hosts,soak
+MODULES := . $(patsubst %/go.mod,%,$(wildcard test/*/go.mod))
+RACED := ./internal/control/... ./internal/watch/...
+# The race detector needs a C compiler. CI insists on it.
+RACE = $(if $(JOINER_CI)$(filter 1,$(shell go env CGO_ENABLED)),-race,$(warning no C compiler, so no race detector))
+
+build:
+	go build -o bin/ ./cmd/...
+
+tools:
+	@$(TOOLS) control-plane >/dev/null
+	@$(TOOLS) -optional k8s aws tf deb chromium tmux >/dev/null
+
+test: tools
+	$(GOTEST) -count=1 -timeout=30m $$(go list ./... | grep -vxF "$$(go list $(RACED))")
+	$(GOTEST) -count=1 -timeout=30m $(RACE) $(RACED)
+
+test-hosts:
+	@test "$$(id -u)" = 0 || { echo "make test-hosts needs root: it boots hosts in namespaces of their own" >&2; exit 1; }
+	@$(TOOLS) control-plane k8s host-tools rootfs >/dev/null
+	$(GOTEST) -count=1 -timeout=20m -tags=hosts ./test/hosts/...
+
+test-peer:
+	@$(TOOLS) control-plane k8s >/dev/null
+	$(GOTEST) -C test/peer -count=1 -timeout=60m ./...
+
+bench:
+	@$(TOOLS) control-plane >/dev/null
+	go test -run='^$$' -bench=. -benchmem ./internal/...
+
+soak:
+	@$(TOOLS) control-plane >/dev/null
+	go test -v -count=1 -timeout=30m -tags=soak ./test/soak/...
+
+lint:
+	tools=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do \
+		(cd $$module && "$$tools/golangci-lint" run ./...) || exit; done
+
+vet:
+	for module in $(MODULES); do go vet -C $$module -tags=$(TAGS) ./... || exit; done
+
+generate:
+	tools=$$($(TOOLS) controller-gen) && PATH="$$tools:$$PATH" go generate ./...
+
+check-generated:
+	scripts/unchanged-by.sh $(MAKE) generate
+
+dist:
+	go run ./scripts/dist $(if $(VERSION),-version=$(VERSION)) $(if $(PLATFORMS),-platforms=$(PLATFORMS))
