@@ -7,7 +7,7 @@ type Plan struct {
 	Nodes    []*NewNode
 	Existing []Placement
 	Unplaced []Unplaced
-	// LowerBound is an hourly cost below which no new nodes could hold the placed pods.
+	// LowerBound is an hourly cost below which no nodes could hold the pods that are on the new ones.
 	LowerBound float64
 }
 

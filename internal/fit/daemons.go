@@ -1,0 +1,65 @@
+package fit
+
+import (
+	"slices"
+
+	"joiner.dev/joiner/internal/bitset"
+	"joiner.dev/joiner/internal/model"
+)
+
+// daemon is a DaemonSet, and the sites where it is still to put a pod.
+type daemon struct {
+	pod      *model.PodClass
+	expected bitset.Set
+}
+
+func (s *State) findDaemons() {
+	for _, pod := range s.Snapshot.Daemons {
+		tolerated, _ := s.toleratedSites(pod)
+		expected := s.selectedSites(pod).And(tolerated).Filter(func(i int) bool {
+			node := s.Sites[i].Node
+			return node == nil || !slices.ContainsFunc(node.Pods, func(g model.PodGroup) bool {
+				return g.Class.Role == model.Daemon && g.Class.Workload == pod.Workload && g.Class.Namespace == pod.Namespace
+			})
+		})
+		s.daemons = append(s.daemons, daemon{pod, expected})
+	}
+}
+
+// clash returns the term, the daemon's or the pod's own, that keeps the two off one node.
+func (s *State) clash(d daemon, own, counted []*term) *term {
+	theirs := s.resident(d.pod)
+	for _, t := range own {
+		if t.repels() && slices.Contains(theirs.counted, t) {
+			return t
+		}
+	}
+	for _, t := range theirs.repels {
+		if slices.Contains(counted, t) {
+			return t
+		}
+	}
+	return nil
+}
+
+// daemonsCountedBy returns the DaemonSets whose pods a term counts.
+func (s *State) daemonsCountedBy(t *term) []daemon {
+	var counted []daemon
+	for _, d := range s.daemons {
+		if slices.Contains(s.resident(d.pod).counted, t) {
+			counted = append(counted, d)
+		}
+	}
+	return counted
+}
+
+// MissingDaemons returns the DaemonSets that should run on an existing node and have no pod there.
+func (s *State) MissingDaemons(site int) []*model.PodClass {
+	var missing []*model.PodClass
+	for _, d := range s.daemons {
+		if d.expected.Has(site) {
+			missing = append(missing, d.pod)
+		}
+	}
+	return missing
+}

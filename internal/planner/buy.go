@@ -1,0 +1,145 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"joiner.dev/joiner/internal/fit"
+	"joiner.dev/joiner/internal/pack"
+)
+
+// purchase is a number of identical new nodes.
+type purchase struct {
+	machine *machine
+	copies  int
+	pods    []share
+	// load is the pods' total size, and masks are those of their lots.
+	load  []int64
+	masks []*fit.Mask
+	// choices are the sites that a launch may receive, cheapest first. runnerUp is a site, or -1.
+	choices  []int
+	runnerUp int
+}
+
+// buy packs the lots, heaviest pools first, and notes on each how many units found no node.
+func (p *planner) buy(lots []lot) ([]*purchase, []int64) {
+	order := make([]*lot, len(lots))
+	for i := range lots {
+		lots[i].refused, order[i] = lots[i].count, &lots[i]
+	}
+	byPriority := func(a, b *lot) int { return cmp.Compare(b.pods[0].class.Priority, a.pods[0].class.Priority) }
+	if !slices.IsSortedFunc(order, byPriority) {
+		slices.SortStableFunc(order, byPriority)
+	}
+	var purchases []*purchase
+	left := slices.Clone(p.quotas.left)
+	for tier := range p.Tiers {
+		purchases = append(purchases, p.packTier(order, tier, left, false)...)
+		if p.Snapshot.Settings.BestEffortMinValues {
+			purchases = append(purchases, p.packTier(order, tier, left, true)...)
+		}
+	}
+	for _, buy := range purchases {
+		p.widenChoices(buy, left)
+	}
+	return purchases, left
+}
+
+func (p *planner) packTier(all []*lot, tier int, left []int64, waiveMinValues bool) []*purchase {
+	lots := slices.DeleteFunc(slices.Clone(all), func(l *lot) bool { return l.refused == 0 || l.tier > tier })
+	if len(lots) == 0 {
+		return nil
+	}
+	var masks maskList
+	for _, l := range lots {
+		masks.add(l.mask)
+	}
+	problem := &pack.Problem{
+		Items: make([]pack.Item, len(lots)), Masks: len(masks), Tallies: p.Tallies(),
+		Quotas: left, Effort: p.effort, Seed: p.Snapshot.Settings.Seed,
+	}
+	for i, l := range lots {
+		problem.Items[i] = pack.Item{Size: l.size, Count: l.refused, Mask: masks.index(l.mask), Turn: l.pods[0].class.Index, Marks: l.marks, Caps: l.caps}
+	}
+	m := p.menuFor(tier, masks, waiveMinValues)
+	problem.Shapes = m.shapes
+	result := pack.Solve(problem)
+	p.steps += result.Steps + 20*len(m.shapes)
+
+	purchases := make([]*purchase, len(result.Bins))
+	for i, bin := range result.Bins {
+		buy := &purchase{machine: &m.machines[bin.Shape], copies: bin.Copies, load: make([]int64, len(p.Dimensions)), pods: make([]share, 0, len(bin.Load))}
+		for _, e := range bin.Load {
+			buy.add(lots[e.Item], e.Count)
+		}
+		for _, u := range buy.machine.uses {
+			left[u.Quota] -= u.Amount * int64(bin.Copies)
+		}
+		purchases[i] = buy
+	}
+	return purchases
+}
+
+func (buy *purchase) add(l *lot, units int) {
+	l.refused -= units * buy.copies
+	for _, pod := range l.pods {
+		buy.pods = append(buy.pods, share{pod.class, units})
+	}
+	for d, n := range l.size {
+		buy.load[d] += n * int64(units)
+	}
+	if !slices.Contains(buy.masks, l.mask) {
+		buy.masks = append(buy.masks, l.mask)
+	}
+}
+
+// maskList numbers the masks of one packing problem. It is sorted by ID.
+type maskList []*fit.Mask
+
+func (l maskList) find(m *fit.Mask) (int, bool) {
+	return slices.BinarySearchFunc(l, m, func(a, b *fit.Mask) int { return a.ID - b.ID })
+}
+
+func (l *maskList) add(m *fit.Mask) {
+	if at, found := l.find(m); !found {
+		*l = slices.Insert(*l, at, m)
+	}
+}
+
+func (l maskList) index(m *fit.Mask) int {
+	at, _ := l.find(m)
+	return at
+}
+
+// lowerBound bounds the cost of the pods that were bought nodes, under their hard rules alone.
+func (p *planner) lowerBound(result *outcome) float64 {
+	counts := make([]int, len(p.Classes))
+	var masks maskList
+	for _, buy := range result.purchases {
+		for _, s := range buy.pods {
+			counts[s.class.Index] += s.count * buy.copies
+			masks.add(p.HardRules(s.class.Profile).Buy)
+		}
+	}
+	if len(masks) == 0 {
+		return 0
+	}
+	problem := &pack.Problem{Items: make([]pack.Item, 0, len(counts)), Masks: len(masks), Tallies: p.Tallies()}
+	for i, c := range p.Classes {
+		if counts[i] > 0 {
+			hard := p.HardRules(c.Profile)
+			problem.Items = append(problem.Items, pack.Item{Size: c.Size, Count: counts[i], Mask: masks.index(hard.Buy), Marks: hard.Marks, Caps: hard.Caps})
+		}
+	}
+	for _, tier := range p.Tiers {
+		for _, o := range p.undominated(p.survey(tier, masks), false) {
+			site := &p.Sites[o.site]
+			problem.Shapes = append(problem.Shapes, pack.Shape{Price: max(site.Offering.Price, 1e-12), Room: site.Room, Admits: o.admits})
+		}
+	}
+	// The floor under free machines' prices must not show.
+	if bound := pack.LowerBound(problem); bound > 1e-6 {
+		return bound
+	}
+	return 0
+}

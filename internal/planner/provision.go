@@ -1,0 +1,115 @@
+// Package planner decides which nodes come and go. It is pure: the same snapshot gives the same plan.
+//
+// Pods are first routed, one rule set at a time: onto existing nodes where they fit, and otherwise to
+// the zone (or other domain) that their topology allows. What is left is a plain packing problem,
+// which is solved for each pool weight in turn. If limits refuse some pods, routing starts again
+// with that knowledge, so that spreads stay even and preferences give way.
+package planner
+
+import (
+	"joiner.dev/joiner/internal/bitset"
+	"joiner.dev/joiner/internal/fit"
+	"joiner.dev/joiner/internal/model"
+)
+
+// searchEffort is the packing's step budget: a few tens of milliseconds, whatever the size.
+const searchEffort = 6_000_000
+
+// Provision finds a place for every pending pod that can have one, and fills static pools.
+func Provision(s *model.Snapshot) *model.Plan {
+	static := staticNodes(s)
+	p := newPlanner(static.addTo(s), s.Pending)
+	static.chargeStock(p.quotas)
+	p.effort = searchEffort
+	result := p.place(p.Classes)
+	plan := p.assemble(result)
+	plan.LowerBound = min(p.lowerBound(result), plan.HourlyCost())
+	static.moveInto(plan)
+	nameNodes(plan)
+	return plan
+}
+
+// planner is a compiled snapshot and the work that attempts on it can share.
+type planner struct {
+	*fit.State
+	quotas *quotas
+	effort int
+	// keepPreferences is set when pods are moved by choice. A pending pod is bound to any ready node that
+	// passes its hard rules, so buying a node for its preferences instead would be waste.
+	keepPreferences bool
+	// headroom is how much dearer than its first choice a node's alternatives may be.
+	headroom float64
+
+	// roomy lists the existing nodes that could take some pod, in the order in which they are tried.
+	roomy   []int
+	menus   map[string]*menu
+	zoneUse map[string]int
+	steps   int
+}
+
+func newPlanner(s *model.Snapshot, pods []model.PodGroup) *planner {
+	p := &planner{State: fit.New(s, pods), quotas: newQuotas(s), headroom: priceWindow, menus: map[string]*menu{}, zoneUse: map[string]int{}}
+	p.listRoomyNodes()
+	for _, n := range s.Nodes {
+		p.zoneUse[n.Zone]++
+	}
+	return p
+}
+
+// outcome is where an attempt put the pods, in terms of classes and sites.
+type outcome struct {
+	onNodes   []stay
+	purchases []*purchase
+	unplaced  []share
+	// quotas is what the purchases leave.
+	quotas []int64
+}
+
+// share is some pods of a class.
+type share struct {
+	class *fit.Class
+	count int
+}
+
+// stay is pods on an existing node.
+type stay struct {
+	share
+	site int
+}
+
+// freezeAfter is the round from which routing may only repeat what the last round could buy.
+// From then on every round places fewer pods, so the rounds end.
+const freezeAfter = 6
+
+// place routes and packs the classes. Its placements stay in the state.
+func (p *planner) place(classes []*fit.Class) *outcome {
+	classes = p.inRoutingOrder(classes)
+	allowed := &allowance{}
+	for round := 1; ; round++ {
+		mark := p.Mark()
+		r := p.route(classes, allowed)
+		result := &outcome{onNodes: r.onNodes, unplaced: r.unplaced}
+		result.purchases, result.quotas = p.buy(r.lots)
+		if !p.tighten(allowed, r.lots, round >= freezeAfter) && !p.Widen(p.sitesOf(result.purchases)) {
+			for _, l := range r.lots {
+				for _, pod := range l.pods {
+					if l.refused > 0 {
+						result.unplaced = append(result.unplaced, share{pod.class, l.refused})
+					}
+				}
+			}
+			return result
+		}
+		p.Undo(mark)
+	}
+}
+
+func (p *planner) sitesOf(purchases []*purchase) bitset.Set {
+	sites := bitset.New(len(p.Sites))
+	for _, buy := range purchases {
+		for _, i := range buy.choices {
+			sites.Add(i)
+		}
+	}
+	return sites
+}
