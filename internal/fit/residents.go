@@ -45,9 +45,10 @@ func (s *State) countResidents() {
 		return
 	}
 	for i, n := range s.Snapshot.Nodes {
-		for _, g := range n.Pods {
-			s.countResident(g.Class, i, g.Count)
+		if n.Phase == model.Leaving {
+			continue
 		}
+		s.countNode(i, 1)
 		// A DaemonSet pod that is still to come is counted on its own node only.
 		for _, pod := range s.MissingDaemons(i) {
 			for _, t := range s.resident(pod).counted {
@@ -69,13 +70,11 @@ func (s *State) countResident(pod *model.PodClass, site, n int) {
 	}
 }
 
-func (s *State) countMovable(site, sign int) {
+func (s *State) countNode(site, sign int) {
 	if len(s.terms) == 0 {
 		return
 	}
 	for _, g := range s.Sites[site].Node.Pods {
-		if g.Class.Movable() {
-			s.countResident(g.Class, site, sign*g.Count)
-		}
+		s.countResident(g.Class, site, sign*g.Count)
 	}
 }

@@ -71,7 +71,7 @@ func (s *State) listSites(pods []model.PodGroup) {
 		s.Sites = append(s.Sites, Site{Pool: c.variant.pool, Choice: c.Choice, Variant: c.variant})
 	}
 	s.all = s.sitesWhere(func(*Site) bool { return true })
-	s.nodes = s.sitesWhere(func(site *Site) bool { return site.Node != nil })
+	s.nodes = s.sitesWhere(func(site *Site) bool { return site.Node != nil && site.Node.Phase != model.Leaving })
 }
 
 func (s *State) sitesWhere(keep func(*Site) bool) bitset.Set {

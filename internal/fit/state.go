@@ -22,7 +22,7 @@ type State struct {
 	// Tiers holds the candidates that may be bought for pods, by pool weight, heaviest first.
 	Tiers []bitset.Set
 
-	// Of all sites, nodes exist already, onOffer can be launched, and buyable also hold their DaemonSets.
+	// Of all sites, nodes exist and are staying, onOffer can be launched, and buyable also hold their DaemonSets.
 	all, nodes, onOffer, buyable bitset.Set
 
 	poolSites   map[*model.Pool]bitset.Set
@@ -124,11 +124,11 @@ func (s *State) shift(c *Class, r *Rules, at Spot, count int) {
 	}
 }
 
-// Vacate closes an existing node and stops counting its movable pods.
+// Vacate closes an existing node and stops counting its pods.
 func (s *State) Vacate(site int) {
 	s.journal = append(s.journal, change{at: Spot{site, site}, open: s.Sites[site].Open})
 	s.Sites[site].Open = false
-	s.countMovable(site, -1)
+	s.countNode(site, -1)
 }
 
 // Mark returns a point to which Undo can go back.
@@ -144,6 +144,6 @@ func (s *State) Undo(mark int) {
 			continue
 		}
 		s.Sites[c.at.Site].Open = c.open
-		s.countMovable(c.at.Site, 1)
+		s.countNode(c.at.Site, 1)
 	}
 }
