@@ -10,6 +10,7 @@ import (
 
 	autoscalingv1beta1 "joiner.dev/joiner/api/autoscaling/v1beta1"
 	awsv1 "joiner.dev/joiner/api/aws/v1"
+	joinerv1alpha1 "joiner.dev/joiner/api/joiner/v1alpha1"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	karpv1alpha1 "joiner.dev/joiner/api/karpenter/v1alpha1"
 )
@@ -23,6 +24,7 @@ func AddToScheme(s *runtime.Scheme) error {
 		karpv1.AddToScheme(s),
 		karpv1alpha1.AddToScheme(s),
 		awsv1.AddToScheme(s),
+		joinerv1alpha1.AddToScheme(s),
 		autoscalingv1beta1.AddToScheme(s),
 	)
 }

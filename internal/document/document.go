@@ -144,3 +144,17 @@ func quote(s string) string {
 	}
 	return strconv.Quote(s)
 }
+
+// Clone copies the document and its tree, without the warnings.
+func (d *Document) Clone() *Document {
+	return &Document{File: d.File, Root: cloneTree(d.Root), Text: d.Text}
+}
+
+func cloneTree(n *yaml.Node) *yaml.Node {
+	c := *n
+	c.Content = make([]*yaml.Node, len(n.Content))
+	for i, child := range n.Content {
+		c.Content[i] = cloneTree(child)
+	}
+	return &c
+}
