@@ -1,5 +1,9 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func hostCommands() []*cobra.Command { return nil }
+	"joiner.dev/joiner/internal/cli/host"
+)
+
+func hostCommands() []*cobra.Command { return []*cobra.Command{host.Command()} }
