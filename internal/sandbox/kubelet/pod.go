@@ -77,6 +77,7 @@ func (f *Fleet) startPod(pod *corev1.Pod, m machine) {
 		n := f.podsStarted.Add(1)
 		status.PodIP = netip.AddrFrom4([4]byte{100, 64 | byte(n>>16)&63, byte(n >> 8), byte(n)}).String()
 	}
+	status.NominatedNodeName = ""
 	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
 	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for _, c := range pod.Spec.InitContainers {
