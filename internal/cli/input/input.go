@@ -1,0 +1,123 @@
+// Package input gives commands the objects and the snapshot to work on, from files, a cluster, or both.
+package input
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	awsv1 "joiner.dev/joiner/api/aws/v1"
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/catalog"
+	"joiner.dev/joiner/internal/document"
+	"joiner.dev/joiner/internal/ingest"
+	"joiner.dev/joiner/internal/manifest"
+	"joiner.dev/joiner/internal/model"
+)
+
+// Input is what a command was given. Nothing in it holds a connection.
+type Input struct {
+	// Objects are the cluster's, if there is one, with the files' added or put in their place.
+	Objects *ingest.Objects
+	// Cluster holds the cluster's objects as they are. It is nil if only files were read.
+	Cluster *ingest.Objects
+	// Set has the warnings from reading, and the place of each object.
+	Set      *manifest.Set
+	Catalog  *catalog.Catalog
+	Settings model.Settings
+
+	sizing catalog.Options
+}
+
+// Load reads the files, and the cluster if there are no files or a flag names one.
+func (f *Flags) Load(cmd *cobra.Command) (*Input, error) {
+	in := &Input{Set: &manifest.Set{}}
+	var err error
+	if in.Settings, in.sizing, err = f.settings(); err != nil {
+		return nil, err
+	}
+	if in.Catalog, err = readCatalog(f.catalog); err != nil {
+		return nil, err
+	}
+	sources, err := document.Load(f.Files, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	if f.Live() {
+		if err := f.readCluster(cmd, in); err != nil {
+			return nil, err
+		}
+	}
+	if err := in.Set.Read(sources); err != nil {
+		return nil, err
+	}
+	if !f.Live() && in.Set.Len() == 0 && len(in.Set.Skipped) == 0 {
+		in.Set.Warnf("%s holds no Kubernetes objects", strings.Join(f.Files, ", "))
+	}
+	in.Objects = in.Set.Objects()
+	return in, nil
+}
+
+func (f *Flags) readCluster(cmd *cobra.Command, in *Input) error {
+	config, err := f.Kube.Config()
+	if err != nil && !f.Kube.Given() {
+		return fmt.Errorf("%w, or name files with -f", err)
+	}
+	if err != nil {
+		return err
+	}
+	if err := ReadCluster(cmd.Context(), config, in.Set); err != nil {
+		return fmt.Errorf("reading the cluster at %s: %w", config.Host, err)
+	}
+	in.Cluster = in.Set.Objects()
+	return nil
+}
+
+func readCatalog(path string) (*catalog.Catalog, error) {
+	if path == "" {
+		return catalog.Embedded(), nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--catalog: %w", err)
+	}
+	c, err := catalog.Read(file)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, fmt.Errorf("--catalog %s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Snapshot converts objects, usually in.Objects, for the planner. The warnings say what it assumed.
+func (in *Input) Snapshot(objects *ingest.Objects, now time.Time) (*model.Snapshot, []string, error) {
+	var failure error
+	types := func(class *awsv1.EC2NodeClass, zones []string) []*model.InstanceType {
+		options := in.sizing
+		options.Dedicated = needsDedicated(objects.NodePools, class.Name)
+		if zones != nil {
+			options.Zones = catalog.ZonesNamed(zones...)
+		}
+		list, err := in.Catalog.InstanceTypes(class, options)
+		if err != nil {
+			failure = fmt.Errorf("EC2NodeClass %q: %w", class.Name, err)
+		}
+		return list
+	}
+	snapshot, warnings := ingest.Snapshot(objects, ingest.Options{
+		Now: now, Settings: in.Settings, Live: in.Cluster != nil, Types: types, Region: in.Catalog.Region,
+	})
+	return snapshot, warnings, failure
+}
+
+func needsDedicated(pools []*karpv1.NodePool, class string) bool {
+	for _, pool := range pools {
+		if spec := &pool.Spec.Template.Spec; spec.NodeClassRef.Name == class && catalog.NeedsDedicated(spec.Requirements) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,86 @@
+// Package plan is the command `joiner plan`.
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"joiner.dev/joiner/internal/cli"
+	"joiner.dev/joiner/internal/cli/input"
+	"joiner.dev/joiner/internal/planner"
+	"joiner.dev/joiner/internal/report"
+	"joiner.dev/joiner/internal/verify"
+)
+
+type command struct {
+	input  *input.Flags
+	format *cli.Format
+}
+
+// Command returns `joiner plan`.
+func Command() *cobra.Command {
+	c := &command{}
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show which nodes pending pods would get, and the cost",
+		Long: `Runs the controller's planner and shows the result, without changing anything.
+
+With -f alone it needs no cluster and no AWS account. Without -f it reads the current cluster.
+With -f and --kubeconfig or --context, the files are added to the cluster's objects, and replace
+those of the same name. The exit code is 3 if a pod stays unplaced.`,
+		Example: `  joiner plan -f pool.yaml -f app.yaml
+  helm template shop ./chart | joiner plan -f pool.yaml -f - -o json
+  joiner plan --context prod -f bigger-app.yaml`,
+		Args: input.NoArgs,
+		RunE: c.run,
+	}
+	c.input, c.format = input.AddFlags(cmd), cli.FormatFlag(cmd)
+	return cmd
+}
+
+func (c *command) run(cmd *cobra.Command, _ []string) error {
+	collector := tuneCollector()
+	defer collector.restore()
+	in, err := c.input.Load(cmd)
+	if err != nil {
+		return err
+	}
+	collector.makeRoom()
+	result, err := makePlan(in)
+	if err != nil {
+		return err
+	}
+	for _, warning := range result.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", report.Printable(warning))
+	}
+	if c.format.JSON() {
+		err = cli.WriteJSON(cmd.OutOrStdout(), result)
+	} else {
+		err = result.WriteText(cmd.OutOrStdout())
+	}
+	if err == nil && result.Summary.Unplaced > 0 {
+		return cli.ErrProblemsFound
+	}
+	return err
+}
+
+func makePlan(in *input.Input) (*report.Plan, error) {
+	start := time.Now()
+	snapshot, assumptions, err := in.Snapshot(in.Objects, start)
+	if err != nil {
+		return nil, err
+	}
+	plan := planner.Provision(snapshot)
+	if err := verify.Plan(snapshot, plan); err != nil {
+		return nil, fmt.Errorf("the plan failed its own check, which is a bug in Joiner: %w", err)
+	}
+	result := report.New(snapshot, plan, time.Since(start))
+	result.Warnings = append(result.Warnings[:0:0], slices.Concat(in.Set.Warnings(), assumptions, result.Warnings)...)
+	result.Prices = report.Prices{Region: in.Catalog.Region, Date: in.Catalog.Date, Currency: in.Catalog.Currency}
+	maps.Copy(result.Skipped, in.Set.Skipped)
+	return result, nil
+}

@@ -1,0 +1,211 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// Beyond these sizes the text sums up, and the JSON has the rest.
+const (
+	maxRows           = 40
+	maxWorkloadsInRow = 3
+)
+
+// WriteText writes the plan for people to read. It leaves out the warnings, which belong on stderr.
+func (p *Plan) WriteText(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if len(p.Nodes) > maxRows {
+		p.writeNodeGroups(w)
+	} else if len(p.Nodes) > 0 {
+		p.writeNodes(w)
+	}
+	p.writeExisting(w)
+	p.writeUnplaced(w)
+	p.writeSummary(w)
+	return w.Flush()
+}
+
+// Printable keeps text from the input from moving the cursor or breaking a table.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+}
+
+func row(w io.Writer, cells ...string) {
+	for i := range cells {
+		cells[i] = Printable(cells[i])
+	}
+	fmt.Fprintln(w, strings.Join(cells, "\t"))
+}
+
+func line(w io.Writer, format string, args ...any) { row(w, fmt.Sprintf(format, args...)) }
+
+func (p *Plan) writeNodes(w io.Writer) {
+	row(w, "NODE", "TYPE", "ZONE", "CAPACITY", "CPU", "MEMORY", "PODS", "PER HOUR", "WORKLOADS")
+	for _, n := range p.Nodes {
+		row(w, slices.Concat([]string{n.Name}, p.cells(n), []string{workloads(n.Pods)})...)
+	}
+	row(w)
+}
+
+// writeNodeGroups gives one row to the nodes of each pool, type, zone and capacity type.
+func (p *Plan) writeNodeGroups(w io.Writer) {
+	sums, counts := map[string]Node{}, map[string]int{}
+	for _, n := range p.Nodes {
+		key := strings.Join([]string{n.Pool, n.InstanceType, n.Zone, n.CapacityType}, " ")
+		sum := sums[key]
+		n.HourlyPrice += sum.HourlyPrice
+		n.Requested, n.Allocatable = n.Requested.plus(sum.Requested), n.Allocatable.plus(sum.Allocatable)
+		sums[key] = n
+		counts[key]++
+	}
+	row(w, "POOL", "NODES", "TYPE", "ZONE", "CAPACITY", "CPU", "MEMORY", "PODS", "PER HOUR")
+	for _, key := range slices.Sorted(maps.Keys(sums)) {
+		row(w, append([]string{sums[key].Pool, strconv.Itoa(counts[key])}, p.cells(sums[key])...)...)
+	}
+	row(w)
+}
+
+func (r Room) plus(o Room) Room {
+	return Room{r.MilliCPU + o.MilliCPU, r.MemoryBytes + o.MemoryBytes, r.Pods + o.Pods}
+}
+
+func (p *Plan) cells(n Node) []string {
+	price := p.money(n.HourlyPrice, 4)
+	if n.PriceEstimated {
+		price = "~" + price
+	}
+	return []string{
+		n.InstanceType, n.Zone, n.CapacityType,
+		percent(n.Requested.MilliCPU, n.Allocatable.MilliCPU), percent(n.Requested.MemoryBytes, n.Allocatable.MemoryBytes),
+		fmt.Sprintf("%d/%d", n.Requested.Pods, n.Allocatable.Pods), price,
+	}
+}
+
+func percent(part, whole int64) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole))
+}
+
+func (p *Plan) money(amount float64, decimals int) string {
+	number := strconv.FormatFloat(amount, 'f', decimals, 64)
+	if p.Prices.Currency == "USD" {
+		return "$" + number
+	}
+	return number + " " + p.Prices.Currency
+}
+
+func workloads(pods []Pods) string {
+	var names []string
+	for _, p := range pods[:min(len(pods), maxWorkloadsInRow)] {
+		if p.Count == 1 {
+			names = append(names, p.Workload)
+		} else {
+			names = append(names, fmt.Sprintf("%s x%d", p.Workload, p.Count))
+		}
+	}
+	if more := len(pods) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return strings.Join(names, ", ")
+}
+
+func total(pods []Pods) int {
+	n := 0
+	for _, p := range pods {
+		n += p.Count
+	}
+	return n
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+func (p *Plan) usedExisting() []ExistingNode {
+	return slices.DeleteFunc(slices.Clone(p.ExistingNodes), func(n ExistingNode) bool { return len(n.Pods) == 0 })
+}
+
+func (p *Plan) writeExisting(w io.Writer) {
+	used := p.usedExisting()
+	if len(used) == 0 {
+		return
+	}
+	row(w, "EXISTING NODE", "NEW PODS", "WORKLOADS")
+	for _, n := range used[:min(len(used), maxRows)] {
+		row(w, n.Name, strconv.Itoa(total(n.Pods)), workloads(n.Pods))
+	}
+	writeRest(w, len(used))
+}
+
+func writeRest(w io.Writer, rows int) {
+	if rows > maxRows {
+		line(w, "... and %d more, which -o json lists", rows-maxRows)
+	}
+	row(w)
+}
+
+func (p *Plan) writeUnplaced(w io.Writer) {
+	if len(p.Unplaced) == 0 {
+		return
+	}
+	row(w, "UNPLACED")
+	for _, u := range p.Unplaced[:min(len(p.Unplaced), maxRows)] {
+		line(w, "%s/%s, %s", u.Namespace, u.Workload, plural(u.Count, "pod"))
+		if u.summary != "" {
+			line(w, "  %s", u.summary)
+		}
+		for _, e := range u.Pools {
+			line(w, "  pool %s: %s", e.Pool, e.Detail)
+			if e.NearestMiss != "" {
+				line(w, "    nearest: %s", e.NearestMiss)
+			}
+			if e.Fix != "" {
+				line(w, "    fix: %s", e.Fix)
+			}
+		}
+	}
+	writeRest(w, len(p.Unplaced))
+}
+
+func (p *Plan) writeSummary(w io.Writer) {
+	s := p.Summary
+	where := plural(len(p.Nodes), "new node")
+	if used := len(p.usedExisting()); used > 0 {
+		where += " and " + plural(used, "existing node")
+	}
+	if s.Placed+s.Unplaced+len(p.Nodes) == 0 {
+		row(w, "Pods:", "none is waiting for a node")
+	} else {
+		row(w, "Pods:", fmt.Sprintf("%d placed on %s, %d unplaced", s.Placed, where, s.Unplaced))
+	}
+	if len(p.Nodes) > 0 {
+		row(w, "Cost:", fmt.Sprintf("%s an hour, %s a month", p.money(s.HourlyCost, 4), p.money(s.MonthlyCost, 2)))
+	}
+	if s.LowerBound > 0 {
+		row(w, "Lower bound:", fmt.Sprintf("%s an hour; the gap to it is %.1f%%", p.money(s.LowerBound, 4), 100*s.Gap))
+	}
+	row(w, "Prices:", fmt.Sprintf("%s, as of %s; instances only", p.Prices.Region, p.Prices.Date))
+	if len(p.Skipped) > 0 {
+		var kinds []string
+		for _, kind := range slices.Sorted(maps.Keys(p.Skipped)) {
+			kinds = append(kinds, fmt.Sprintf("%d %s", p.Skipped[kind], kind))
+		}
+		row(w, "Skipped:", strings.Join(kinds, ", "))
+	}
+}
