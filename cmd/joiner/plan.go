@@ -1,5 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func planCommands() []*cobra.Command { return nil }
+	"joiner.dev/joiner/internal/cli/convert"
+	"joiner.dev/joiner/internal/cli/plan"
+)
+
+func planCommands() []*cobra.Command { return []*cobra.Command{plan.Command(), convert.Command()} }

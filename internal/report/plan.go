@@ -31,7 +31,7 @@ type Summary struct {
 	Unplaced    int     `json:"unplaced"`
 	HourlyCost  float64 `json:"hourlyCost"`
 	MonthlyCost float64 `json:"monthlyCost"`
-	// LowerBound is an hourly cost below which no new nodes could hold the placed pods.
+	// LowerBound is an hourly cost below which no nodes could hold the pods that are on the new ones.
 	LowerBound float64 `json:"lowerBound"`
 	// Gap is how far the cost is above the bound, as a share of it. It is zero if there is no bound.
 	Gap         float64 `json:"gap"`
