@@ -45,8 +45,7 @@ test-peer:
 	$(GOTEST) -C test/peer -count=1 -timeout=60m ./...
 
 bench:
-	@$(TOOLS) control-plane >/dev/null
-	go test -run='^$$' -bench=. -benchmem ./internal/...
+	go run ./test/bench $(BENCHFLAGS)
 
 soak:
 	@$(TOOLS) control-plane >/dev/null
