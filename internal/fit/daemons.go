@@ -63,3 +63,18 @@ func (s *State) MissingDaemons(site int) []*model.PodClass {
 	}
 	return missing
 }
+
+// RoomForDaemon reports whether the pool could launch a node that runs the DaemonSet and holds it.
+func (s *State) RoomForDaemon(pod *model.PodClass, pool *model.Pool) bool {
+	for _, d := range s.daemons {
+		if d.pod != pod {
+			continue
+		}
+		for i := range d.expected.All() {
+			if site := &s.Sites[i]; site.Pool == pool && site.Open && site.InStock() {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -42,7 +42,7 @@ func (s *Site) taints() []corev1.Taint {
 func (s *State) toleratedSites(pod *model.PodClass) (allowed, welcome bitset.Set) {
 	allowed, welcome = s.all, s.all
 	for _, g := range s.taintGroups {
-		if tolerates(pod, g.taint) {
+		if Tolerates(pod, g.taint) {
 			continue
 		}
 		welcome = welcome.Minus(g.sites)
@@ -53,7 +53,8 @@ func (s *State) toleratedSites(pod *model.PodClass) (allowed, welcome bitset.Set
 	return allowed, welcome
 }
 
-func tolerates(pod *model.PodClass, taint corev1.Taint) bool {
+// Tolerates reports whether one of the pod's tolerations covers the taint.
+func Tolerates(pod *model.PodClass, taint corev1.Taint) bool {
 	return slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {
 		if t.Effect != "" && t.Effect != taint.Effect || t.Key != "" && t.Key != taint.Key {
 			return false

@@ -18,10 +18,26 @@ type DisruptionPolicy struct {
 	Consolidation    string
 	ConsolidateAfter time.Duration
 	Budgets          []Budget
+	// Windows, if there are any, are the only times at which disruption may start.
+	Windows []Window
+	// Paused, when set, is why no voluntary disruption may start at all.
+	Paused string
 	// MinSaving is the least share of the removed nodes' price that a consolidation must save.
 	MinSaving float64
 	// MinNodeAge keeps younger nodes from being consolidated, unless they are empty.
 	MinNodeAge time.Duration
+}
+
+// DefaultMinSaving is the MinSaving of a pool that does not set one.
+const DefaultMinSaving = 0.05
+
+// Window is a recurring time, in a named time zone, at which disruption is allowed.
+type Window struct {
+	Schedule string
+	Duration time.Duration
+	Location *time.Location
+	// Reasons are those that the window governs. None means all.
+	Reasons []string
 }
 
 // Budget caps how many of a pool's nodes are disrupted at once.
@@ -58,3 +74,40 @@ func (a *Action) Saving() float64 {
 	}
 	return saving
 }
+
+// Disruption is one round of voluntary disruption.
+type Disruption struct {
+	// Actions may run side by side: they share no node, promise no room twice, and keep to the budgets.
+	Actions []*Action
+	// Kept has every other managed node, and what keeps it.
+	Kept []Kept
+	// Eligible counts, by reason, the nodes that only a budget or the search could keep.
+	Eligible map[string]int
+	// Unfinished is set if the search ran out of steps. Another seed looks at other nodes.
+	Unfinished bool
+}
+
+// Kept is a node that stays.
+type Kept struct {
+	Node   *Node
+	Cause  Cause
+	Detail string
+	// Until is when the cause lapses by itself, if that is known.
+	Until time.Time
+}
+
+// Cause is a kind of thing that keeps a node.
+type Cause string
+
+// What can keep a node.
+const (
+	CauseBusy         Cause = "busy"
+	CauseDoNotDisrupt Cause = "do-not-disrupt"
+	CausePodBudget    Cause = "pod-disruption-budget"
+	CausePolicy       Cause = "policy"
+	CauseTooRecent    Cause = "too-recent"
+	CauseBudget       Cause = "budget"
+	CauseNoRoom       Cause = "no-room"
+	CauseNoSaving     Cause = "no-saving"
+	CauseNotExamined  Cause = "not-examined"
+)

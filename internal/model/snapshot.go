@@ -32,6 +32,8 @@ type Settings struct {
 	BestEffortMinValues bool
 	// SpotToSpot lets consolidation replace spot nodes with other spot nodes.
 	SpotToSpot bool
+	// IgnoreDaemonFit keeps a node although a DaemonSet's pod no longer fits on it.
+	IgnoreDaemonFit bool
 }
 
 // Phase is where a node is in its life.

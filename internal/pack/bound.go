@@ -42,3 +42,12 @@ func (s *solver) itemBound(load []Entry) float64 {
 	}
 	return bound
 }
+
+// Prices returns what a unit of each dimension costs in the cheapest mix of shapes for the demand.
+func Prices(shapes []Shape, demand []float64) []float64 {
+	offered := make([]*Shape, len(shapes))
+	for i := range shapes {
+		offered[i] = &shapes[i]
+	}
+	return new(simplex).smoothPrices(offered, demand, firstStyle.lean)
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"joiner.dev/joiner/internal/bitset"
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/pack"
 )
@@ -19,10 +20,7 @@ const (
 func (p *planner) widenChoices(buy *purchase, left []int64) {
 	first := &p.Sites[buy.machine.sites[0]]
 	buy.choices, buy.runnerUp = slices.Clone(buy.machine.sites), -1
-	eligible := p.Tiers[buy.machine.tier]
-	for _, m := range buy.masks {
-		eligible = eligible.And(m.Set)
-	}
+	eligible := p.eligible(buy)
 	wanted := onDemandChoices
 	if first.Offering.CapacityType == model.Spot {
 		wanted = spotChoices
@@ -30,7 +28,7 @@ func (p *planner) widenChoices(buy *purchase, left []int64) {
 	// Companions can shrink a shape past a load that a cheaper candidate would hold.
 	nodes := len(p.Snapshot.Nodes)
 	from := nodes + sort.Search(len(p.Sites)-nodes, func(i int) bool { return p.Sites[nodes+i].Offering.Price >= first.Offering.Price/2 })
-	uses, ceiling := buy.machine.uses, first.Offering.Price*p.headroom
+	uses, ceiling := buy.machine.uses, first.Offering.Price*priceWindow
 	for i := from; i < len(p.Sites); i++ {
 		site := &p.Sites[i]
 		done := len(buy.choices) >= wanted && site.Offering.Price >= first.Offering.Price || site.Offering.Price > ceiling
@@ -52,6 +50,15 @@ func (p *planner) widenChoices(buy *purchase, left []int64) {
 	}
 	p.steps += len(p.Sites) / 4
 	p.sortChoices(buy)
+}
+
+// eligible is the candidates of the purchase's tier that all its pods may use, whatever their size.
+func (p *planner) eligible(buy *purchase) bitset.Set {
+	eligible := p.Tiers[buy.machine.tier]
+	for _, m := range buy.masks {
+		eligible = eligible.And(m.Set)
+	}
+	return eligible
 }
 
 // sortChoices puts the cheapest first, and among those the machine that was packed for.

@@ -37,23 +37,28 @@ type planner struct {
 	// keepPreferences is set when pods are moved by choice. A pending pod is bound to any ready node that
 	// passes its hard rules, so buying a node for its preferences instead would be waste.
 	keepPreferences bool
-	// headroom is how much dearer than its first choice a node's alternatives may be.
-	headroom float64
 
 	// roomy lists the existing nodes that could take some pod, in the order in which they are tried.
 	roomy   []int
 	menus   map[string]*menu
 	zoneUse map[string]int
-	steps   int
+	// hosts counts the numbers given to machines that do not exist yet.
+	hosts, steps int
 }
 
 func newPlanner(s *model.Snapshot, pods []model.PodGroup) *planner {
-	p := &planner{State: fit.New(s, pods), quotas: newQuotas(s), headroom: priceWindow, menus: map[string]*menu{}, zoneUse: map[string]int{}}
+	p := &planner{State: fit.New(s, pods), quotas: newQuotas(s), menus: map[string]*menu{}, zoneUse: map[string]int{}}
 	p.listRoomyNodes()
 	for _, n := range s.Nodes {
 		p.zoneUse[n.Zone]++
 	}
 	return p
+}
+
+// newHost returns a number for a machine that does not exist yet.
+func (p *planner) newHost() int {
+	p.hosts++
+	return len(p.Sites) + p.hosts
 }
 
 // outcome is where an attempt put the pods, in terms of classes and sites.

@@ -163,7 +163,7 @@ func (r *router) toNewNode(t *traveller, rules *fit.Rules) bool {
 	bundled := rules.Follows || rules.Leads
 	host := fit.Unsettled
 	if bundled {
-		host = len(r.Sites) + len(r.bundles)
+		host = r.newHost()
 	}
 	cell, tier := r.bestCell(t, rules, host)
 	if cell == nil {

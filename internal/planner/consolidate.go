@@ -1,0 +1,197 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/pack"
+)
+
+const (
+	// consolidationEffort is the step budget of each of the search's three parts.
+	consolidationEffort = searchEffort
+	// largestGroup is the most nodes that one action removes.
+	largestGroup = 12
+)
+
+// lead is some nodes whose removal looked worthwhile.
+type lead struct {
+	sites []int
+	score float64
+}
+
+// consolidate surveys single nodes and then small groups, each against the same state. It then takes
+// the best leads in turn, and works each out again on top of those already taken.
+func (d *disrupter) consolidate(sites []int) {
+	sites = slices.DeleteFunc(sites, func(site int) bool { return !d.available(site, model.Underutilized) })
+	if len(sites) == 0 {
+		return
+	}
+	rng := rand.New(rand.NewPCG(d.Snapshot.Settings.Seed, 2))
+	d.mostWastefulFirst(sites, rng)
+	d.effort = min(max(consolidationEffort/(2*len(sites)), searchEffort/200), replaceEffort)
+
+	var leads []lead
+	survey := func(group []int) {
+		mark := d.Mark()
+		if offer, kept := d.appraise(group); offer != nil {
+			leads = append(leads, lead{group, offer.score()})
+		} else if len(group) == 1 {
+			d.kept[group[0]] = kept
+		}
+		d.Undo(mark)
+	}
+	end := d.steps + consolidationEffort
+	for i := range sites {
+		if d.result.Unfinished = d.steps > end; d.result.Unfinished {
+			break
+		}
+		survey(sites[i : i+1])
+	}
+	end = d.steps + consolidationEffort
+	for _, group := range d.groupsOf(sites, rng) {
+		if d.steps > end {
+			break
+		}
+		survey(group)
+	}
+
+	slices.SortStableFunc(leads, func(a, b lead) int { return cmp.Compare(b.score, a.score) })
+	end = d.steps + consolidationEffort
+	for _, l := range leads {
+		if !d.withinBudget(l.sites) {
+			continue
+		}
+		if d.steps > end {
+			d.result.Unfinished = true
+			break
+		}
+		d.pursue(l.sites)
+	}
+}
+
+func (d *disrupter) withinBudget(sites []int) bool {
+	return !slices.ContainsFunc(sites, func(site int) bool { return !d.available(site, model.Underutilized) }) &&
+		len(sites) <= d.spare(d.Sites[sites[0]].Node.Pool, model.Underutilized)
+}
+
+// pursue accepts a lead if it still pays, even if kube-scheduler does not follow the plan.
+func (d *disrupter) pursue(sites []int) {
+	mark := d.Mark()
+	offer, kept := d.appraise(sites)
+	d.Undo(mark)
+	if offer != nil {
+		offer.saving -= d.strandingCost(sites, offer.outcome)
+		if d.unworthy(offer) != nil {
+			kept = &model.Kept{Cause: model.CauseNoSaving, Detail: "its pods fit elsewhere, but too tightly for kube-scheduler to find that arrangement"}
+		}
+	}
+	if kept != nil {
+		if len(sites) == 1 {
+			d.kept[sites[0]] = kept
+		}
+		return
+	}
+	// The same state and seed give the same outcome again.
+	offer, _ = d.appraise(sites)
+	if offer == nil {
+		d.Undo(mark)
+		return
+	}
+	action := d.accept(model.Underutilized, "", sites, offer.outcome)
+	action.Detail = fmt.Sprintf("%s for $%.4f/h give way to %s for $%.4f/h", nodeCount(len(sites)), offer.price, nodeCount(len(action.Plan.Nodes)), action.Plan.HourlyCost())
+	if len(action.Plan.Nodes) == 0 {
+		action.Detail = fmt.Sprintf("the pods of %s fit on the others, which saves $%.4f/h", nodeCount(len(sites)), offer.price)
+	}
+}
+
+func nodeCount(n int) string {
+	if n == 1 {
+		return "1 node"
+	}
+	return fmt.Sprintf("%d nodes", n)
+}
+
+// mostWastefulFirst orders nodes by the share of their price that their pods do not earn, at the
+// resource prices of the best fleet. A little chance lets later rounds reach nodes that this one does not.
+func (d *disrupter) mostWastefulFirst(sites []int, rng *rand.Rand) {
+	loads, demand := map[int][]float64{}, make([]float64, len(d.Dimensions))
+	for _, site := range sites {
+		load := make([]float64, len(demand))
+		for _, g := range d.Sites[site].Node.Pods {
+			if g.Class.Movable() {
+				class := d.classOf[g.Class]
+				for dim, n := range class.Size {
+					load[dim] += float64(n) * float64(g.Count)
+					demand[dim] += float64(n) * float64(g.Count)
+				}
+			}
+		}
+		loads[site] = load
+	}
+	var shapes []pack.Shape
+	for tier := range d.Tiers {
+		shapes = append(shapes, d.menuFor(tier, maskList{d.Mask(d.Tiers[tier])}, true).shapes...)
+	}
+	prices, waste := pack.Prices(shapes, demand), map[int]float64{}
+	for _, site := range sites {
+		earned := 0.0
+		for dim, n := range loads[site] {
+			earned += prices[dim] * n
+		}
+		waste[site] = 1 - earned/max(1e-9, d.Sites[site].Node.Price) + 0.1*rng.ExpFloat64()
+	}
+	slices.SortStableFunc(sites, func(a, b int) int { return cmp.Compare(waste[b], waste[a]) })
+}
+
+// groupsOf proposes nodes of one pool to be replaced together: runs of the most wasteful, within a
+// zone (which keeps spreads as they are) and across zones, and then pairs and triples by chance.
+func (d *disrupter) groupsOf(sites []int, rng *rand.Rand) [][]int {
+	var families [][]int
+	index := map[[2]string]int{}
+	for _, site := range sites {
+		n := d.Sites[site].Node
+		for _, key := range [][2]string{{n.Pool, n.Zone}, {n.Pool, "\x00any"}} {
+			if _, ok := index[key]; !ok {
+				index[key], families = len(families), append(families, nil)
+			}
+			families[index[key]] = append(families[index[key]], site)
+		}
+	}
+	var groups [][]int
+	seen := map[string]bool{}
+	const rounds = 40
+	for round := range rounds {
+		for _, family := range families {
+			most := min(len(family), largestGroup, d.spare(d.Sites[family[0]].Node.Pool, model.Underutilized))
+			if most < 2 {
+				continue
+			}
+			group := pickGroup(family, most, round, rng)
+			if key := fmt.Sprint(group); !seen[key] {
+				seen[key], groups = true, append(groups, group)
+			}
+		}
+	}
+	return groups
+}
+
+func pickGroup(family []int, most, round int, rng *rand.Rand) []int {
+	runs := []int{2, 3, 4, largestGroup}
+	if round < len(runs) {
+		return slices.Sorted(slices.Values(family[:min(most, runs[round])]))
+	}
+	var group []int
+	for size := min(most, 2+int(rng.ExpFloat64()*1.5)); len(group) < size; {
+		// Squaring favours the wasteful end.
+		if site := family[int(math.Pow(rng.Float64(), 2)*float64(len(family)))]; !slices.Contains(group, site) {
+			group = append(group, site)
+		}
+	}
+	slices.Sort(group)
+	return group
+}

@@ -1,0 +1,308 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"joiner.dev/joiner/internal/budget"
+	"joiner.dev/joiner/internal/fit"
+	"joiner.dev/joiner/internal/model"
+)
+
+// Scope narrows or widens a round of disruption. The zero value is what the controller does.
+type Scope struct {
+	// Unhurried sets aside budgets, windows and timers, to show what would happen in the end.
+	Unhurried bool
+	// Only, if set, is the one node to examine.
+	Only *model.Node
+	// SkipSearch leaves out consolidation, the one part that takes time.
+	SkipSearch bool
+}
+
+// Disrupt chooses the nodes to remove or replace now: the empty, then the drifted, then those for
+// which there is a cheaper arrangement.
+func Disrupt(s *model.Snapshot, scope Scope) *model.Disruption {
+	d := newDisrupter(s, scope)
+	empty, drifted, underused := d.triage()
+	d.removeEmpty(empty)
+	d.replaceDrifted(drifted)
+	if !scope.SkipSearch && !d.stopped {
+		d.consolidate(underused)
+	}
+	for i, n := range s.Nodes {
+		if kept := d.kept[i]; kept != nil && !d.removed[i] {
+			kept.Node = n
+			d.result.Kept = append(d.result.Kept, *kept)
+		}
+	}
+	return d.result
+}
+
+// disrupter builds one round. Each accepted action stays in the planner's state, so the next cannot
+// count on the same room.
+type disrupter struct {
+	*planner
+	Scope
+	guards  *guards
+	pools   map[string]*model.Pool
+	classOf map[*model.PodClass]*fit.Class
+	census  map[string]budget.Census
+	totals  map[string]poolTotals
+	allowed map[[2]string]budget.Allowance
+	// taken counts each pool's nodes in this round's actions.
+	taken map[string]int
+
+	// By site: what keeps the node, why it has drifted, and whether it goes or gets pods in this round.
+	kept               []*model.Kept
+	drift              []string
+	removed, receiving []bool
+	// stopped is set once an action was planned outside the shared state.
+	stopped bool
+	result  *model.Disruption
+}
+
+type poolTotals struct {
+	price, disturbance float64
+}
+
+func newDisrupter(s *model.Snapshot, scope Scope) *disrupter {
+	d := &disrupter{
+		Scope: scope, guards: newGuards(s), pools: map[string]*model.Pool{}, classOf: map[*model.PodClass]*fit.Class{},
+		census: budget.Count(s.Nodes), totals: map[string]poolTotals{}, allowed: map[[2]string]budget.Allowance{}, taken: map[string]int{},
+		kept: make([]*model.Kept, len(s.Nodes)), drift: make([]string, len(s.Nodes)),
+		removed: make([]bool, len(s.Nodes)), receiving: make([]bool, len(s.Nodes)),
+		result: &model.Disruption{Eligible: map[string]int{}},
+	}
+	for _, pool := range s.Pools {
+		d.pools[pool.Name] = pool
+	}
+	var pods []model.PodGroup
+	list := func(groups []model.PodGroup) {
+		for _, g := range groups {
+			if _, listed := d.classOf[g.Class]; !listed && g.Class.Movable() {
+				d.classOf[g.Class], pods = nil, append(pods, g)
+			}
+		}
+	}
+	list(s.Pending)
+	for _, n := range s.Nodes {
+		if n.Claim != "" && n.Phase != model.Leaving {
+			list(n.Pods)
+			total := d.totals[n.Pool]
+			d.totals[n.Pool] = poolTotals{total.price + n.Price, total.disturbance + disturbance(n)}
+		}
+	}
+	d.planner = newPlanner(s, pods)
+	for _, c := range d.Classes {
+		for _, m := range c.Members {
+			d.classOf[m.Class] = c
+		}
+	}
+	// Pending pods have first call on spare room and on the limits.
+	pending := d.place(d.classesFor(s.Pending))
+	d.keep(pending)
+	d.keepPreferences = true
+	return d
+}
+
+// classesFor returns the compiled classes of some pods, with just those pods as members.
+func (d *disrupter) classesFor(groups []model.PodGroup) []*fit.Class {
+	var classes []*fit.Class
+	copies := map[*fit.Class]*fit.Class{}
+	for _, g := range groups {
+		if !g.Class.Movable() {
+			continue
+		}
+		whole := d.classOf[g.Class]
+		part := copies[whole]
+		if part == nil {
+			part = new(*whole)
+			part.Members, part.Count = nil, 0
+			copies[whole], classes = part, append(classes, part)
+		}
+		part.Count += g.Count
+		if at := slices.IndexFunc(part.Members, func(m model.PodGroup) bool { return m.Class == g.Class }); at >= 0 {
+			part.Members[at].Count += g.Count
+		} else {
+			part.Members = append(part.Members, g)
+		}
+	}
+	d.steps += 60 * len(groups)
+	return classes
+}
+
+// keep makes an outcome part of the round. Room under the limits that it frees is not counted on,
+// since the action may yet fail.
+func (d *disrupter) keep(result *outcome) {
+	for _, s := range result.onNodes {
+		d.receiving[s.site] = true
+	}
+	for i, left := range result.quotas {
+		d.quotas.left[i] = min(d.quotas.left[i], left)
+	}
+}
+
+// triage sorts the managed nodes by the reason for which they could go, and notes what keeps the rest.
+func (d *disrupter) triage() (empty, drifted, underused []int) {
+	for i, n := range d.Snapshot.Nodes {
+		if n.Claim == "" || d.Only != nil && n != d.Only {
+			continue
+		}
+		if d.kept[i] = d.busy(i); d.kept[i] != nil {
+			continue
+		}
+		if d.drift[i] = cmp.Or(n.Drift, d.daemonDrift(i)); d.drift[i] != "" {
+			if d.kept[i] = d.guards.shield(n, model.Drifted); d.kept[i] == nil {
+				drifted = append(drifted, i)
+			}
+		}
+		switch kept := d.againstConsolidation(n); {
+		case kept != nil:
+			d.kept[i] = cmp.Or(d.kept[i], kept)
+		case isEmpty(n):
+			empty = append(empty, i)
+		default:
+			underused = append(underused, i)
+			d.kept[i] = &model.Kept{Cause: model.CauseNotExamined, Detail: "the search has not come to it yet"}
+		}
+	}
+	d.result.Eligible[model.Empty], d.result.Eligible[model.Drifted], d.result.Eligible[model.Underutilized] = len(empty), len(drifted), len(underused)
+	return empty, drifted, underused
+}
+
+func (d *disrupter) busy(site int) *model.Kept {
+	switch n := d.Sites[site].Node; {
+	case n.Phase == model.Starting:
+		return &model.Kept{Cause: model.CauseBusy, Detail: "it is still starting"}
+	case n.Phase == model.Leaving:
+		return &model.Kept{Cause: model.CauseBusy, Detail: "it is leaving already"}
+	case d.pools[n.Pool] == nil:
+		return &model.Kept{Cause: model.CausePolicy, Detail: "its pool " + n.Pool + " is not known"}
+	case d.receiving[site]:
+		return wanted()
+	case !d.Unhurried && d.Snapshot.Now.Before(n.NominatedUntil):
+		return &model.Kept{Cause: model.CauseTooRecent, Detail: "it has just been chosen for pods", Until: n.NominatedUntil}
+	}
+	return nil
+}
+
+func wanted() *model.Kept {
+	return &model.Kept{Cause: model.CauseBusy, Detail: "its room is wanted for pods that are pending, moving or in a buffer"}
+}
+
+func (d *disrupter) againstConsolidation(n *model.Node) *model.Kept {
+	pool, empty := d.pools[n.Pool], isEmpty(n)
+	kept := cmp.Or(policyAgainst(n, pool, empty), d.guards.shield(n, model.Underutilized))
+	if kept == nil && !d.Unhurried {
+		return timersAgainst(n, pool, empty, d.Snapshot.Now)
+	}
+	return kept
+}
+
+// daemonDrift names a DaemonSet whose pod has no room on the node, but would on a new one.
+func (d *disrupter) daemonDrift(site int) string {
+	n := d.Sites[site].Node
+	if d.Snapshot.Settings.IgnoreDaemonFit || n.Phase != model.Ready {
+		return ""
+	}
+	for _, pod := range d.MissingDaemons(site) {
+		free := n.Allocatable.Plus(model.Requested(n.Pods), -1)
+		for name, want := range pod.Requests.All() {
+			if want > free.Get(name) && d.RoomForDaemon(pod, d.pools[n.Pool]) {
+				return fmt.Sprintf("DaemonSet %s/%s has no room for its %s", pod.Namespace, pod.Workload, name)
+			}
+		}
+	}
+	return ""
+}
+
+// spare is how many more of the pool's nodes may go for a reason in this round.
+func (d *disrupter) spare(pool, reason string) int {
+	if d.Unhurried {
+		return len(d.Snapshot.Nodes)
+	}
+	allowance, known := d.allowed[[2]string{pool, reason}]
+	if !known {
+		allowance = budget.Allowed(d.pools[pool].Disruption, d.census[pool], reason, d.Snapshot.Now)
+		d.allowed[[2]string{pool, reason}] = allowance
+	}
+	return allowance.Nodes - d.taken[pool]
+}
+
+// available reports whether a node can still join an action, and notes why not.
+func (d *disrupter) available(site int, reason string) bool {
+	pool := d.Sites[site].Node.Pool
+	switch {
+	case d.removed[site]:
+	case d.receiving[site]:
+		d.kept[site] = wanted()
+	case d.spare(pool, reason) <= 0:
+		d.kept[site] = &model.Kept{Cause: model.CauseBudget, Detail: "it could go as " + reason + ", but " + d.allowed[[2]string{pool, reason}].Why}
+		if reason == model.Underutilized {
+			d.kept[site].Detail = "it is not considered for consolidation: " + d.allowed[[2]string{pool, reason}].Why
+		}
+	default:
+		return true
+	}
+	return false
+}
+
+// try vacates the nodes and places their pods. The caller undoes it, or accepts it.
+func (d *disrupter) try(sites []int) *outcome {
+	var pods []model.PodGroup
+	for _, site := range sites {
+		d.Vacate(site)
+		d.quotas.charge(d.Sites[site].Node, -1)
+		pods = append(pods, d.Sites[site].Node.Pods...)
+	}
+	result := d.place(d.classesFor(pods))
+	for _, site := range sites {
+		d.quotas.charge(d.Sites[site].Node, 1)
+	}
+	return result
+}
+
+func (d *disrupter) accept(reason, detail string, sites []int, result *outcome) *model.Action {
+	d.keep(result)
+	plan := d.assemble(result)
+	nameNodes(plan)
+	return d.record(reason, detail, sites, plan)
+}
+
+func (d *disrupter) record(reason, detail string, sites []int, plan *model.Plan) *model.Action {
+	action := &model.Action{Reason: reason, Detail: detail, Plan: plan}
+	for _, site := range sites {
+		n := d.Sites[site].Node
+		action.Remove, d.removed[site] = append(action.Remove, n), true
+		d.taken[n.Pool]++
+	}
+	d.result.Actions = append(d.result.Actions, action)
+	return action
+}
+
+func (d *disrupter) removeEmpty(sites []int) {
+	slices.SortStableFunc(sites, func(a, b int) int { return cmp.Compare(d.Sites[b].Node.Price, d.Sites[a].Node.Price) })
+	for _, site := range sites {
+		if !d.available(site, model.Empty) {
+			continue
+		}
+		// Pods that cost nothing to evict still need room: a node bought for them would be empty in its turn.
+		mark := d.Mark()
+		if result := d.try([]int{site}); len(result.purchases)+len(result.unplaced) == 0 {
+			d.accept(model.Empty, "the node is empty", []int{site}, result)
+			continue
+		}
+		d.Undo(mark)
+		d.kept[site] = &model.Kept{Cause: model.CauseNoRoom, Detail: "its pods cost nothing to evict, but no other node has room for them"}
+	}
+}
+
+// homeless explains a failed attempt by its first unplaced pod. The attempt must not be undone yet.
+func (d *disrupter) homeless(result *outcome) *model.Kept {
+	class := result.unplaced[0].class
+	pod := class.Members[0].Class
+	d.steps += len(d.Sites) * len(d.pools)
+	return &model.Kept{Cause: model.CauseNoRoom,
+		Detail: fmt.Sprintf("a pod of %s/%s would have nowhere to go: %s", pod.Namespace, pod.Workload, d.reasonFor(class, result.quotas))}
+}

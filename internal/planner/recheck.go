@@ -1,0 +1,46 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"joiner.dev/joiner/internal/model"
+)
+
+// Recheck returns an error if an action that is under way should not go on: a pod now objects, an
+// empty node has gained one, or the pods no longer have room.
+//
+// The snapshot must show the action's nodes with their pods. Promised is the pods that the plan gave
+// room elsewhere, where the snapshot shows them too. They are trusted to fit: fitting them afresh is a
+// packing problem, which a quick check could fail where the plan did not.
+func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []model.PodGroup) error {
+	guards := newGuards(s)
+	for _, n := range nodes {
+		if kept := guards.shield(n, reason); kept != nil {
+			return fmt.Errorf("node %s: %s", n.Name, kept.Detail)
+		}
+		if reason == model.Empty && !isEmpty(n) {
+			return fmt.Errorf("node %s is no longer empty", n.Name)
+		}
+	}
+	after := s.Without(nodes)
+	for i := range after.Pending {
+		for _, g := range promised {
+			if g.Class == after.Pending[i].Class {
+				after.Pending[i].Count -= g.Count
+			}
+		}
+	}
+	after.Pending = slices.DeleteFunc(after.Pending, func(g model.PodGroup) bool { return g.Count <= 0 })
+	p := newPlanner(after, after.Pending)
+	result := p.place(p.Classes)
+	if len(result.unplaced) > 0 {
+		pod := result.unplaced[0].class.Members[0].Class
+		return fmt.Errorf("a pod of %s/%s would have nowhere to go", pod.Namespace, pod.Workload)
+	}
+	if len(result.purchases) > 0 && reason != model.Drifted {
+		pod := result.purchases[0].pods[0].class.Members[0].Class
+		return fmt.Errorf("a pod of %s/%s would now need another new node", pod.Namespace, pod.Workload)
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package planner
+
+import (
+	"slices"
+
+	"joiner.dev/joiner/internal/model"
+)
+
+// replaceEffort is the packing's budget for one node's pods.
+const replaceEffort = searchEffort / 20
+
+// mostDriftAttempts bounds a round in which the drifted nodes' pods have nowhere to go.
+const mostDriftAttempts = 200
+
+// replaceDrifted plans a replacement for each drifted node that the budget allows: the empty ones
+// first, then the oldest.
+func (d *disrupter) replaceDrifted(sites []int) {
+	slices.SortStableFunc(sites, func(a, b int) int {
+		x, y := d.Sites[a].Node, d.Sites[b].Node
+		if isEmpty(x) == isEmpty(y) {
+			return x.Created.Compare(y.Created)
+		} else if isEmpty(x) {
+			return -1
+		}
+		return 1
+	})
+	// A pod moved to another drifted node would soon be evicted again.
+	for _, site := range sites {
+		if node := &d.Sites[site]; node.Open && !d.removed[site] {
+			node.Open = false
+			defer func() { node.Open = !d.removed[site] }()
+		}
+	}
+	d.effort = replaceEffort
+	var stuck []int
+	for _, site := range sites {
+		if len(stuck) == mostDriftAttempts || !d.available(site, model.Drifted) {
+			continue
+		}
+		if d.pools[d.Sites[site].Node.Pool].Replicas != nil || !d.replace(site) {
+			stuck = append(stuck, site)
+		}
+	}
+	const mostFullPlans = 3
+	for i := 0; i < min(len(stuck), mostFullPlans) && len(d.result.Actions) == 0; i++ {
+		d.replaceAlone(stuck[(i+int(d.Snapshot.Settings.Seed%mostDriftAttempts))%len(stuck)])
+	}
+}
+
+func (d *disrupter) replace(site int) bool {
+	mark := d.Mark()
+	result := d.try([]int{site})
+	if len(result.unplaced) > 0 {
+		d.kept[site] = d.homeless(result)
+		d.kept[site].Detail = "it has drifted, but " + d.kept[site].Detail
+		d.Undo(mark)
+		return false
+	}
+	d.accept(model.Drifted, d.drift[site], []int{site}, result)
+	return true
+}
+
+// replaceAlone plans the node's replacement from a snapshot of its own, which lets a static pool buy
+// its node, other drifted nodes take pods, and a zone vanish with its last node. It ends the round.
+func (d *disrupter) replaceAlone(site int) {
+	n := d.Sites[site].Node
+	static := d.pools[n.Pool].Replicas != nil
+	plan := Provision(d.Snapshot.Without([]*model.Node{n}))
+	if static && !slices.ContainsFunc(plan.Nodes, func(replacement *model.NewNode) bool { return replacement.Pool.Name == n.Pool }) {
+		d.kept[site] = &model.Kept{Cause: model.CauseNoRoom, Detail: "it has drifted, but its static pool can launch no replacement"}
+		return
+	}
+	if len(plan.Unplaced) > 0 {
+		pod := plan.Unplaced[0]
+		d.kept[site] = &model.Kept{Cause: model.CauseNoRoom,
+			Detail: "it has drifted, but a pod of " + pod.Class.Namespace + "/" + pod.Class.Workload + " would have nowhere to go: " + pod.Reason.String()}
+		return
+	}
+	d.record(model.Drifted, d.drift[site], []int{site}, plan)
+	d.stopped = true
+}

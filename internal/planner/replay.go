@@ -1,0 +1,111 @@
+package planner
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"joiner.dev/joiner/internal/fit"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/pack"
+)
+
+// berth is a node, existing or planned, as the replay sees it.
+type berth struct {
+	at          fit.Spot
+	room        []int64
+	allocatable model.Resources
+}
+
+// strandingCost estimates what more must be bought because evicted pods come back as new pods, which
+// kube-scheduler spreads over the emptiest nodes and not where the plan has them. The drain evicts
+// the largest first, but cannot make them return in that order: the estimate is the mean of both.
+func (d *disrupter) strandingCost(sites []int, planned *outcome) float64 {
+	var groups []model.PodGroup
+	for _, site := range sites {
+		groups = append(groups, d.Sites[site].Node.Pods...)
+	}
+	var pods []*fit.Class
+	for _, c := range d.classesFor(groups) {
+		pods = append(pods, slices.Repeat([]*fit.Class{c}, c.Count)...)
+	}
+	slices.SortStableFunc(pods, func(a, b *fit.Class) int { return cmp.Compare(bulk(b.Size), bulk(a.Size)) })
+	inOrder := d.replay(sites, planned, pods)
+	rand.New(rand.NewPCG(uint64(len(pods)), 3)).Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	return (inOrder + d.replay(sites, planned, pods)) / 2
+}
+
+// replay schedules the pods one by one, and returns the price of nodes for those that find none.
+func (d *disrupter) replay(sites []int, planned *outcome, pods []*fit.Class) float64 {
+	defer d.Undo(d.Mark())
+	for _, site := range sites {
+		d.Vacate(site)
+	}
+	berths := d.berths(planned)
+	// The scheduler retries a pod when others have been bound, which may have evened out a spread.
+	for before := math.MaxInt; len(pods) > 0 && len(pods) < before; {
+		before = len(pods)
+		pods = slices.DeleteFunc(slices.Clone(pods), func(c *fit.Class) bool { return d.schedule(c, berths) })
+	}
+	if len(pods) == 0 {
+		return 0
+	}
+	var stranded []model.PodGroup
+	for _, c := range pods {
+		stranded = append(stranded, model.PodGroup{Class: c.Members[0].Class, Count: 1})
+	}
+	roomy, left := d.roomy, d.quotas.left
+	d.roomy, d.quotas.left = nil, planned.quotas
+	defer func() { d.roomy, d.quotas.left = roomy, left }()
+	extra := d.place(d.classesFor(stranded))
+	if len(extra.unplaced) > 0 {
+		return math.Inf(1)
+	}
+	return d.costOf(extra.purchases)
+}
+
+func (d *disrupter) berths(planned *outcome) []berth {
+	var berths []berth
+	for _, site := range d.roomy {
+		if s := &d.Sites[site]; s.Open {
+			berths = append(berths, berth{fit.Spot{Site: site, Host: site}, s.Room, s.Node.Allocatable})
+		}
+	}
+	for _, buy := range planned.purchases {
+		for range buy.copies {
+			s := &d.Sites[buy.choices[0]]
+			berths = append(berths, berth{fit.Spot{Site: buy.choices[0], Host: d.newHost()}, slices.Clone(s.Room), s.Type.Allocatable})
+		}
+	}
+	return berths
+}
+
+// schedule binds one pod by the scheduler's default scores: least allocated, and balanced.
+func (d *disrupter) schedule(c *fit.Class, berths []berth) bool {
+	rules := d.HardRules(c.Profile)
+	var best *berth
+	bestScore := math.Inf(-1)
+	d.steps += len(berths)
+	for i := range berths {
+		b := &berths[i]
+		if !pack.Fits(c.Size, b.room) || !rules.Sites.Has(b.at.Site) {
+			continue
+		}
+		cpu := float64(b.room[0]-c.Size[0]) / float64(max(1, b.allocatable.CPU))
+		memory := float64(b.room[1]-c.Size[1]) / float64(max(1, b.allocatable.Memory))
+		if score := cpu + memory - math.Abs(cpu-memory); score > bestScore && d.Allows(rules, b.at) {
+			best, bestScore = b, score
+		}
+	}
+	if best == nil {
+		return false
+	}
+	d.Place(c, rules, best.at, 1)
+	if d.Sites[best.at.Site].Node == nil {
+		for dim, n := range c.Size {
+			best.room[dim] -= n
+		}
+	}
+	return true
+}
