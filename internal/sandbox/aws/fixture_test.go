@@ -1,9 +1,12 @@
 package aws_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"sync"
 	"testing"
@@ -70,10 +73,21 @@ func newFixture(t *testing.T) *fixture {
 	f.url = server.URL
 	f.config = aws.Config{
 		Region: "us-east-1", BaseEndpoint: &server.URL, Retryer: func() aws.Retryer { return aws.NopRetryer{} },
-		Credentials: credentials.NewStaticCredentialsProvider(accessKey, "dummy", ""),
+		Credentials: credentials.NewStaticCredentialsProvider(accessKey, "dummy", ""), HTTPClient: bufferingClient{},
 	}
 	f.ec2 = ec2.NewFromConfig(f.config)
 	return f
+}
+
+// bufferingClient copies request bodies. The SDK closes its own as soon as a reply starts, and a reply
+// as quick as ours can then find net/http still at the body, which breaks the connection. Real clients retry.
+type bufferingClient struct{}
+
+func (bufferingClient) Do(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		r.Body = io.NopCloser(bytes.NewReader(must(io.ReadAll(r.Body))))
+	}
+	return http.DefaultClient.Do(r)
 }
 
 func (f *fixture) Start(node simaws.Node) { f.nodes.Store(node.InstanceID, node) }
