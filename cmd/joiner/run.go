@@ -1,5 +1,9 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func runCommands() []*cobra.Command { return nil }
+	"joiner.dev/joiner/internal/cli/run"
+)
+
+func runCommands() []*cobra.Command { return []*cobra.Command{run.Command()} }

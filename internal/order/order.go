@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
@@ -19,8 +20,6 @@ import (
 const (
 	// Annotation holds a claim's Order as JSON.
 	Annotation = "joiner.dev/order"
-	// RequestAnnotation holds a claim's frozen launch request, which only its provider reads.
-	RequestAnnotation = "joiner.dev/launch-request"
 	// HeldAnnotation marks a node's cordon as steering's own. Its value is when the hold began.
 	HeldAnnotation = "joiner.dev/held"
 
@@ -98,10 +97,10 @@ func why(node *model.NewNode) string {
 	return text
 }
 
-// Encode returns the value of the annotation.
-func (o Order) Encode() (string, error) {
-	text, err := json.Marshal(o)
-	return string(text), err
+// Attach writes the order on a claim.
+func (o Order) Attach(claim *karpv1.NodeClaim) {
+	text, _ := json.Marshal(o) // Only a price that is not a number could fail, and no checked plan has one.
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, Annotation, string(text))
 }
 
 // Of reads a claim's order. A claim made by hand or by Karpenter has none.

@@ -1,0 +1,105 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	// leaseMargin is left for a write that has passed the guard to arrive before the Lease can change hands.
+	leaseMargin = 3 * time.Second
+)
+
+var (
+	errShadow    = errors.New("shadow mode writes nothing")
+	errNotLeader = errors.New("this replica cannot be sure that it holds the Lease")
+)
+
+// guarded returns a configuration whose clients send a write only if permit allows it.
+// Every client of the controller and of its providers is made from it.
+func guarded(config *rest.Config, permit func() error) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return guardedTransport{next, permit} })
+	return config
+}
+
+type guardedTransport struct {
+	next   http.RoundTripper
+	permit func() error
+}
+
+func (t guardedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		if err := t.permit(); err != nil {
+			if request.Body != nil {
+				err = errors.Join(err, request.Body.Close())
+			}
+			return nil, err
+		}
+	}
+	return t.next.RoundTrip(request)
+}
+
+// lease is a leader election lock that knows how long it is certainly held. Leader election alone would let
+// a process that was paused past its Lease act for some seconds beside the new leader.
+type lease struct {
+	resourcelock.Interface
+	heldUntil atomic.Pointer[time.Time]
+}
+
+func newLease(config *rest.Config, namespace, name string) (*lease, error) {
+	config = rest.CopyConfig(config)
+	config.Timeout = 5 * time.Second
+	client, err := coordinationv1.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	return &lease{Interface: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Client: client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_joiner_" + string(uuid.NewUUID())},
+	}}, nil
+}
+
+func (l *lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Create)
+}
+
+func (l *lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.write(ctx, record, l.Interface.Update)
+}
+
+func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	if record.HolderIdentity != l.Identity() {
+		l.heldUntil.Store(nil)
+		return send(ctx, record)
+	}
+	// Rivals count from when they see the write, which cannot be before it is sent.
+	heldUntil := time.Now().Add(leaseDuration - leaseMargin)
+	err := send(ctx, record)
+	if err == nil {
+		l.heldUntil.Store(&heldUntil)
+	}
+	return err
+}
+
+func (l *lease) permit() error {
+	if until := l.heldUntil.Load(); until == nil || time.Now().After(*until) {
+		return errNotLeader
+	}
+	return nil
+}

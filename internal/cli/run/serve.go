@@ -1,0 +1,58 @@
+package run
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"joiner.dev/joiner/internal/control"
+)
+
+// addServers opens the metrics and probe ports. Every replica serves them, leader or not.
+func (s *settings) addServers(mgr manager.Manager, controller *control.Controller) error {
+	registry := prometheus.NewRegistry()
+	if err := registry.Register(controller); err != nil {
+		return err
+	}
+	observe := http.NewServeMux()
+	observe.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{metrics.Registry, registry}, promhttp.HandlerOpts{}))
+	if s.profiling {
+		observe.HandleFunc("GET /debug/pprof/", pprof.Index)
+		observe.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		observe.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+	if err := s.addServer(mgr, "metrics-port", s.metricsPort, observe); err != nil {
+		return err
+	}
+
+	probes := http.NewServeMux()
+	probes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	probes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if controller.Ready() {
+			fmt.Fprintln(w, "ok")
+		} else {
+			http.Error(w, "still reading the cluster", http.StatusServiceUnavailable)
+		}
+	})
+	return s.addServer(mgr, "health-probe-port", s.probePort, probes)
+}
+
+func (s *settings) addServer(mgr manager.Manager, flag string, port int, handler http.Handler) error {
+	listener, err := net.Listen("tcp", net.JoinHostPort(s.bindAddress, strconv.Itoa(port)))
+	if err != nil {
+		return fmt.Errorf("--%s: %w (0 picks a free port)", flag, err)
+	}
+	s.control.Log.Info("listening", "for", flag, "address", listener.Addr().String())
+	return mgr.Add(&manager.Server{
+		Name: flag, Listener: listener, ShutdownTimeout: new(2 * time.Second),
+		Server: &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second},
+	})
+}

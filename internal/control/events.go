@@ -1,0 +1,110 @@
+package control
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"joiner.dev/joiner/internal/watch"
+)
+
+// repeatAfter is how long the same event on the same object is not sent again.
+const repeatAfter = 5 * time.Minute
+
+// events sends Kubernetes events. They are dropped unless runEvents is running.
+type events struct {
+	broadcaster record.EventBroadcaster
+	recorder    record.EventRecorder
+	// perPod keeps a burst of thousands of pods from becoming thousands of writes.
+	perPod *rate.Limiter
+
+	mu     sync.Mutex
+	sent   map[eventKey]time.Time
+	pruned time.Time
+}
+
+type eventKey struct {
+	object          types.UID
+	reason, message string
+}
+
+func newEvents(scheme *runtime.Scheme) *events {
+	broadcaster := record.NewBroadcaster()
+	return &events{
+		broadcaster: broadcaster, recorder: broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "joiner"}),
+		perPod: rate.NewLimiter(5, 100), sent: map[eventKey]time.Time{},
+	}
+}
+
+func (c *Controller) runEvents(ctx context.Context) error {
+	c.events.broadcaster.StartRecordingToSink(eventSink{ctx, c.client})
+	<-ctx.Done()
+	return nil
+}
+
+func (e *events) normal(object client.Object, reason, message string) {
+	e.send(object, corev1.EventTypeNormal, reason, message, nil)
+}
+
+func (e *events) warn(object client.Object, reason, message string) {
+	e.send(object, corev1.EventTypeWarning, reason, message, nil)
+}
+
+// inBulk sends an event of a kind that may be due on very many pods at once, unless too many have been.
+func (e *events) inBulk(pod watch.Pod, eventType, reason, message string) {
+	e.send(objectOf(pod), eventType, reason, message, e.perPod)
+}
+
+func (e *events) send(object client.Object, eventType, reason, message string, limiter *rate.Limiter) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now, key := time.Now(), eventKey{object.GetUID(), reason, message}
+	if now.Sub(e.sent[key]) < repeatAfter || limiter != nil && !limiter.Allow() {
+		return
+	}
+	e.sent[key] = now
+	e.recorder.Event(object, eventType, reason, message)
+	if now.Sub(e.pruned) > repeatAfter {
+		e.pruned = now
+		for key, at := range e.sent {
+			if now.Sub(at) > repeatAfter {
+				delete(e.sent, key)
+			}
+		}
+	}
+}
+
+// objectOf returns enough of a pod to name it in a call.
+func objectOf(pod watch.Pod) *corev1.Pod {
+	object := &corev1.Pod{}
+	object.Namespace, object.Name, object.UID = pod.Namespace, pod.Name, pod.UID
+	return object
+}
+
+// eventSink writes events through the controller's client, so that they pass its guard like any other write.
+type eventSink struct {
+	ctx    context.Context
+	client client.Client
+}
+
+func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	event = event.DeepCopy()
+	return event, s.client.Create(s.ctx, event)
+}
+
+func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
+	event = event.DeepCopy()
+	return event, s.client.Update(s.ctx, event)
+}
+
+func (s eventSink) Patch(event *corev1.Event, data []byte) (*corev1.Event, error) {
+	event = event.DeepCopy()
+	return event, s.client.Patch(s.ctx, event, client.RawPatch(types.StrategicMergePatchType, data))
+}

@@ -1,0 +1,124 @@
+package control
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/ingest"
+	"joiner.dev/joiner/internal/model"
+)
+
+// Gauges are worked out from the state when they are scraped, and cost nothing in between.
+var (
+	nodeLabels = []string{"node_name", "nodepool", "instance_type", "zone", "capacity_type", "arch", "os", "resource_type"}
+
+	syncedGauge      = gauge("karpenter_cluster_state_synced", "1 once the cluster has been read.")
+	unsyncedGauge    = gauge("karpenter_cluster_state_unsynced_time_seconds", "How long the cluster has been being read.")
+	nodeCountGauge   = gauge("karpenter_cluster_state_node_count", "Nodes that exist or are on their way.")
+	allocatableGauge = gauge("karpenter_nodes_allocatable", "A node's allocatable resources.", nodeLabels...)
+	podRequestsGauge = gauge("karpenter_nodes_total_pod_requests", "Requests of a node's pods, DaemonSets' included.", nodeLabels...)
+	daemonsGauge     = gauge("karpenter_nodes_total_daemon_requests", "Requests of a node's DaemonSet pods.", nodeLabels...)
+	limitGauge       = gauge("karpenter_nodepools_limit", "A pool's limits.", "nodepool", "resource_type")
+	usageGauge       = gauge("karpenter_nodepools_usage", "What counts against a pool's limits.", "nodepool", "resource_type")
+	unplacedGauge    = gauge("karpenter_scheduler_unschedulable_pods_count", "Pods for which the latest plan had no room.", "controller")
+	podGauge         = gauge("karpenter_pods_state", "Always 1; the labels describe a pod.",
+		"name", "namespace", "owner", "node", "nodepool", "instance_type", "zone", "capacity_type", "arch", "phase", "scheduled", "ready")
+	costGauge = gauge("joiner_nodepools_hourly_cost", "The hourly price of a pool's nodes.", "nodepool")
+)
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+type gauges chan<- prometheus.Metric
+
+func (out gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
+	out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func (out gauges) setAmount(desc *prometheus.Desc, resource string, amount int64, labels ...string) {
+	value := float64(amount)
+	if resource == model.CPU {
+		value /= 1000
+	}
+	out.set(desc, value, append(labels, strings.ReplaceAll(resource, "-", "_"))...)
+}
+
+func (out gauges) setResources(desc *prometheus.Desc, resources model.Resources, labels ...string) {
+	for name, amount := range resources.All() {
+		out.setAmount(desc, name, amount, labels...)
+	}
+}
+
+func (c *Controller) collectGauges(out gauges) {
+	started, view := c.started.Load(), c.View()
+	if started == nil {
+		// A standby has nothing to say, and must not look like a leader that is stuck.
+		return
+	}
+	if view.Snapshot == nil {
+		out.set(syncedGauge, 0)
+		out.set(unsyncedGauge, time.Since(*started).Seconds())
+		return
+	}
+	out.set(syncedGauge, 1)
+	out.set(unsyncedGauge, 0)
+	out.set(nodeCountGauge, float64(len(view.Snapshot.Nodes)))
+	unplaced := 0
+	for _, u := range cmp.Or(view.Plan, &model.Plan{}).Unplaced {
+		unplaced += u.Count
+	}
+	out.set(unplacedGauge, float64(unplaced), "provisioner")
+	out.setPools(view.Snapshot)
+	c.collectNodesAndPods(out, view.Snapshot)
+}
+
+func (out gauges) setPools(snapshot *model.Snapshot) {
+	usages, costs := usageOf(snapshot), map[string]float64{}
+	for _, n := range snapshot.Nodes {
+		costs[n.Pool] += n.Price
+	}
+	for _, pool := range snapshot.Pools {
+		used := usages[pool.Name]
+		out.setResources(usageGauge, used.capacity, pool.Name)
+		out.setAmount(usageGauge, model.Nodes, int64(used.nodes), pool.Name)
+		out.set(costGauge, costs[pool.Name], pool.Name)
+		for name, limit := range pool.Limits {
+			out.setAmount(limitGauge, name, limit, pool.Name)
+		}
+	}
+}
+
+func (c *Controller) collectNodesAndPods(out gauges, snapshot *model.Snapshot) {
+	nodes := map[string]*model.Node{}
+	for _, n := range snapshot.Nodes {
+		if n.Name != n.Claim || n.Phase == model.Ready {
+			nodes[n.Name] = n
+		}
+	}
+	all, daemons := map[string]model.Resources{}, map[string]model.Resources{}
+	for _, pod := range c.state.AllPods() {
+		n := cmp.Or(nodes[pod.Node], &model.Node{})
+		out.set(podGauge, 1, pod.Name, pod.Namespace, pod.Class.Kind+"/"+pod.Class.Workload, pod.Node, n.Pool, n.InstanceType, n.Zone,
+			n.Labels[karpv1.LabelCapacityType], n.Labels[corev1.LabelArchStable], string(pod.Phase), strconv.FormatBool(pod.Node != ""), strconv.FormatBool(pod.Ready))
+		if pod.State != ingest.Bound {
+			continue
+		}
+		all[pod.Node] = all[pod.Node].Plus(pod.Class.Requests, 1)
+		if pod.Class.Role == model.Daemon {
+			daemons[pod.Node] = daemons[pod.Node].Plus(pod.Class.Requests, 1)
+		}
+	}
+	for name, n := range nodes {
+		labels := []string{name, n.Pool, n.InstanceType, n.Zone, n.CapacityType, n.Labels[corev1.LabelArchStable], n.Labels[corev1.LabelOSStable]}
+		out.setResources(allocatableGauge, n.Allocatable, labels...)
+		out.setResources(podRequestsGauge, all[name], labels...)
+		out.setResources(daemonsGauge, daemons[name], labels...)
+	}
+}

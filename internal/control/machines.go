@@ -1,0 +1,165 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"joiner.dev/joiner/api/condition"
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/provider"
+	"joiner.dev/joiner/internal/watch"
+)
+
+const (
+	machineQueueName = "nodeclaim.lifecycle"
+	// machineWorkers is high because workers mostly wait, and providers merge the calls that they get at once.
+	machineWorkers = 100
+	// stepTimeout keeps a call that hangs from holding a claim for ever. Every step can be repeated.
+	stepTimeout = 2 * time.Minute
+)
+
+// progress paces the work on one machine. Losing it costs only a repeated call.
+type progress struct {
+	// The provider is not called again before nextCall, however often the machine's objects change.
+	nextCall time.Time
+	calls    int
+	// stage is what nextCall is for. A new stage starts without a wait.
+	stage string
+	// diagnosed is set once a late claim has been looked into.
+	diagnosed       bool
+	evictions       map[types.UID]eviction
+	podEventWritten time.Time
+	finished        bool
+}
+
+// due reports whether the provider may be called for a stage now. If so, it schedules the next call,
+// later each time.
+func (p *progress) due(stage string, first, limit time.Duration) bool {
+	if p.stage != stage {
+		p.stage, p.calls, p.nextCall = stage, 0, time.Time{}
+	}
+	if time.Now().Before(p.nextCall) {
+		return false
+	}
+	p.nextCall = time.Now().Add(backoff(first, p.calls, limit))
+	p.calls++
+	return true
+}
+
+// machine is one pass over a claim and its node.
+type machine struct {
+	*Controller
+	watch.Machine
+	*progress
+	provider provider.Provider
+}
+
+func newMachineQueue() workqueue.TypedRateLimitingInterface[watch.ID] {
+	return workqueue.NewTypedRateLimitingQueueWithConfig(
+		workqueue.NewTypedItemExponentialFailureRateLimiter[watch.ID](200*time.Millisecond, 15*time.Second),
+		workqueue.TypedRateLimitingQueueConfig[watch.ID]{Name: machineQueueName})
+}
+
+func (c *Controller) runMachines(ctx context.Context) error {
+	workers, err := controller.NewTypedUnmanaged(machineQueueName, controller.TypedOptions[watch.ID]{
+		Reconciler: reconcile.TypedFunc[watch.ID](func(ctx context.Context, id watch.ID) (reconcile.Result, error) {
+			wait, err := c.advance(ctx, id)
+			switch {
+			case apierrors.IsNotFound(err) || ctx.Err() != nil:
+				// The watch will bring the deletion, and with it another pass.
+				return reconcile.Result{}, nil
+			case err != nil:
+				return reconcile.Result{}, err
+			}
+			return reconcile.Result{RequeueAfter: wait}, nil
+		}),
+		MaxConcurrentReconciles: machineWorkers, ReconciliationTimeout: stepTimeout, SkipNameValidation: new(true),
+		NewQueue: func(string, workqueue.TypedRateLimiter[watch.ID]) workqueue.TypedRateLimitingInterface[watch.ID] {
+			return c.machines
+		},
+		LogConstructor: func(id *watch.ID) logr.Logger {
+			if id == nil {
+				return logr.Discard()
+			}
+			return logr.FromSlogHandler(c.log.Handler()).WithValues("machine", id.String())
+		},
+	})
+	if err != nil {
+		return err
+	}
+	return workers.Start(ctx)
+}
+
+// advance takes a machine as far as it can go now, and returns when to look again if nothing changes.
+func (c *Controller) advance(ctx context.Context, id watch.ID) (time.Duration, error) {
+	m := &machine{Controller: c, Machine: c.state.Machine(id)}
+	if m.Claim == nil && (m.Node == nil || m.Node.DeletionTimestamp == nil) {
+		c.progress.Delete(id)
+		return 0, nil
+	}
+	stored, _ := c.progress.LoadOrStore(id, &progress{})
+	m.progress = stored.(*progress)
+	if m.Claim == nil {
+		return m.removeUnclaimedNode(ctx)
+	}
+	if m.provider = c.providerOf(m.Claim.Spec.NodeClassRef); m.provider == nil || m.Claim.ResourceVersion == "" {
+		return 0, nil
+	}
+	switch {
+	case m.Claim.DeletionTimestamp != nil:
+		return m.terminate(ctx)
+	case m.Node != nil && m.Node.DeletionTimestamp != nil:
+		return 0, remove(ctx, c, m.Claim)
+	case !controllerutil.ContainsFinalizer(m.Claim, karpv1.TerminationFinalizer):
+		return 0, m.editClaim(ctx, func(claim *karpv1.NodeClaim) { controllerutil.AddFinalizer(claim, karpv1.TerminationFinalizer) })
+	case m.Claim.Status.ProviderID == "":
+		return m.launch(ctx)
+	case m.Node == nil && condition.IsTrue(m.Claim, karpv1.ConditionRegistered):
+		return m.checkVanishedNode(ctx)
+	case m.Node == nil:
+		return m.awaitNode(ctx)
+	}
+	return m.follow(ctx)
+}
+
+func (m *machine) editClaim(ctx context.Context, change func(*karpv1.NodeClaim)) (err error) {
+	m.Claim, err = edit(ctx, m.Controller, m.Claim, change)
+	return err
+}
+
+// editClaimStatus also keeps the Ready condition true to the others.
+func (m *machine) editClaimStatus(ctx context.Context, change func(*karpv1.NodeClaim)) (err error) {
+	m.Claim, err = editStatus(ctx, m.Controller, m.Claim, func(claim *karpv1.NodeClaim) {
+		change(claim)
+		condition.SetReady(claim, time.Now(), karpv1.ConditionLaunched, karpv1.ConditionRegistered, karpv1.ConditionInitialized)
+	})
+	return err
+}
+
+func (m *machine) request() provider.Request {
+	return provider.Request(m.Claim.Annotations[provider.RequestAnnotation])
+}
+
+func (m *machine) dropRequest(ctx context.Context) error {
+	return m.editClaim(ctx, func(claim *karpv1.NodeClaim) { delete(claim.Annotations, provider.RequestAnnotation) })
+}
+
+// giveUp deletes a claim that will never be a node. Its pods are planned for again.
+func (m *machine) giveUp(ctx context.Context, reason, message string) error {
+	if err := remove(ctx, m.Controller, m.Claim); err != nil {
+		return err
+	}
+	m.events.warn(m.Claim, reason, message)
+	m.metrics.claimsDisrupted.WithLabelValues(snakeCase(reason), poolOf(m.Claim), m.Claim.Labels[karpv1.LabelCapacityType]).Inc()
+	m.record(Decision{Action: GiveUp, Nodes: []string{m.Claim.Name}, Detail: "giving up on " + m.Claim.Name + ": " + message})
+	m.podPending.raise()
+	return nil
+}

@@ -1,0 +1,292 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/order"
+	"joiner.dev/joiner/internal/watch"
+)
+
+// Steering makes kube-scheduler follow a plan. A new node is held by a cordon until it is ready, its pods
+// are nominated to it, and it is released. The scheduler tries a pod's nominated node first, and keeps the
+// pod's room there from others. It is only ever advice: whatever the scheduler does instead is accepted.
+//
+// A failed attempt clears a nomination, and each node that opens or nomination that clears makes the scheduler
+// try every pending pod again. So nodes are released together, and nominated to only just before.
+const (
+	// longestHold bounds a hold, in case the node needs a pod that the cordon keeps out to become ready.
+	longestHold = 90 * time.Second
+	// A ready node waits this long for the others of its plan, and longer if its pods depend on theirs.
+	gatherFor, gatherSpreadFor = 3 * time.Second, 20 * time.Second
+	// The scheduler counts as quiet when no promised pod has changed for quietAfter. It gets quietWithin to become so.
+	quietAfter, quietWithin = 300 * time.Millisecond, 3 * time.Second
+	// mostNominations bounds the writes to one pod for one promise.
+	mostNominations = 4
+)
+
+// steering is the memory of the steering loop. Nothing in it needs to survive a restart.
+type steering struct {
+	*Controller
+	pods  map[types.UID]*steeredPod
+	nodes map[watch.ID]*steeredNode
+	// stirred is when a promised pod last changed, and advanced when one last bound or went.
+	stirred, advanced time.Time
+	// due is when the nodes that are now to be released first were.
+	due      time.Time
+	refusals map[types.UID]*refusal
+}
+
+type steeredPod struct {
+	version     uint64
+	promised    time.Time
+	nominations int
+}
+
+type steeredNode struct{ ready, opened time.Time }
+
+func (c *Controller) runSteering(ctx context.Context) error {
+	s := &steering{Controller: c, refusals: map[types.UID]*refusal{}}
+	defer s.leave(ctx)
+	return c.repeat(ctx, "steering", c.promisesChanged, 20*time.Millisecond, s.pass)
+}
+
+// shouldHold reports whether a node could be taken by pods that were planned for another.
+func (c *Controller) shouldHold(id watch.ID) bool {
+	here, all := c.state.Promises(id)
+	return c.options.Steering && here > 0 && all > here
+}
+
+func (s *steering) pass(ctx context.Context) (time.Duration, error) {
+	targets, strays := s.state.Targets()
+	s.observe(targets)
+	if len(targets)+len(strays) == 0 {
+		return 0, nil
+	}
+	errs := inParallel(strays, func(pod watch.Promised) error { return s.nominate(ctx, pod.Pod, "") })
+	releasing := s.toRelease(targets)
+	if s.options.Steering {
+		errs = append(errs, inParallel(s.nominations(targets, releasing), func(n nomination) error { return s.nominate(ctx, n.pod, n.node) })...)
+	}
+	errs = append(errs, inParallel(releasing, func(t watch.Target) error { return s.release(ctx, t.Node) })...)
+	if len(releasing) > 0 {
+		s.log.Debug("released nodes", "count", len(releasing))
+	} else {
+		s.settle(targets)
+	}
+	// Until a node has registered, only a change can call for anything.
+	if len(strays) == 0 && !slices.ContainsFunc(targets, func(t watch.Target) bool { return t.Node != nil }) {
+		return 0, errors.Join(errs...)
+	}
+	return 100 * time.Millisecond, errors.Join(errs...)
+}
+
+// observe notes what has changed since the last pass, and forgets what is steered no more.
+func (s *steering) observe(targets []watch.Target) {
+	now := time.Now()
+	pods, nodes := map[types.UID]*steeredPod{}, map[watch.ID]*steeredNode{}
+	for _, t := range targets {
+		node := cmp.Or(s.nodes[t.ID], &steeredNode{})
+		if node.ready.IsZero() && t.View.Phase == model.Ready {
+			node.ready = now
+		}
+		if node.opened.IsZero() && isOpen(t) {
+			node.opened = now
+		}
+		nodes[t.ID] = node
+		for _, pod := range t.Pods {
+			p := s.pods[pod.UID]
+			delete(s.pods, pod.UID)
+			if p == nil || !p.promised.Equal(pod.Made) {
+				p = &steeredPod{promised: pod.Made}
+			}
+			if p.version != pod.Version {
+				p.version, s.stirred = pod.Version, now
+			}
+			pods[pod.UID] = p
+		}
+	}
+	if len(s.pods) > 0 {
+		s.advanced = now
+	}
+	s.pods, s.nodes = pods, nodes
+}
+
+func isHeld(node *corev1.Node) bool {
+	return node != nil && metav1.HasAnnotation(node.ObjectMeta, order.HeldAnnotation)
+}
+
+// isOpen reports whether kube-scheduler can use the node.
+func isOpen(t watch.Target) bool { return t.View.Phase == model.Ready && !isHeld(t.Node) }
+
+// dependsOnOthers reports whether a pod can be refused by its node because of where other pods are not yet.
+func dependsOnOthers(class *model.PodClass) bool {
+	if a := class.Affinity; a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(class.Spread, func(c corev1.TopologySpreadConstraint) bool {
+		return c.WhenUnsatisfiable == corev1.DoNotSchedule && c.TopologyKey != corev1.LabelHostname
+	})
+}
+
+// toRelease returns the held nodes whose time has come.
+func (s *steering) toRelease(targets []watch.Target) []watch.Target {
+	latePlans, lateClasses := map[string]bool{}, map[*model.PodClass]bool{}
+	for _, t := range targets {
+		for _, pod := range t.Pods {
+			if t.View.Phase == model.Starting {
+				latePlans[pod.Decision], lateClasses[pod.Class] = true, true
+			}
+		}
+	}
+	var pointless, ready []watch.Target
+	var shortWait, longWait bool
+	var longest time.Duration
+	for _, t := range targets {
+		if !isHeld(t.Node) {
+			continue
+		}
+		// An unreadable time is the zero time, long past.
+		since, _ := time.Parse(time.RFC3339, t.Node.Annotations[order.HeldAnnotation])
+		switch {
+		case !s.options.Steering || len(t.Pods) == 0 || t.View.Phase != model.Ready && time.Since(since) > longestHold:
+			pointless = append(pointless, t)
+		case t.View.Phase == model.Ready:
+			ready, longest = append(ready, t), max(longest, time.Since(s.nodes[t.ID].ready))
+			for _, pod := range t.Pods {
+				shortWait = shortWait || latePlans[pod.Decision]
+				longWait = longWait || lateClasses[pod.Class] && dependsOnOthers(pod.Class)
+			}
+		}
+	}
+	if len(ready) == 0 || shortWait && longest < gatherFor || longWait && longest < gatherSpreadFor {
+		s.due = time.Time{}
+		return pointless
+	}
+	if s.due.IsZero() {
+		s.due = time.Now()
+	}
+	if time.Since(s.due) < quietWithin && min(time.Since(s.stirred), time.Since(s.due)) < quietAfter {
+		return pointless
+	}
+	s.due = time.Time{}
+	return append(pointless, ready...)
+}
+
+type nomination struct {
+	pod  watch.Pod
+	node string
+}
+
+// nominations returns the pods to nominate now: to nodes that are about to open, and again to open ones.
+func (s *steering) nominations(targets, releasing []watch.Target) []nomination {
+	var all []nomination
+	for _, t := range targets {
+		opening := t.View.Phase == model.Ready && slices.ContainsFunc(releasing, func(r watch.Target) bool { return r.ID == t.ID })
+		if !opening && (!isOpen(t) || len(targets) == 1) {
+			continue
+		}
+		// Room that is promised twice would make the scheduler refuse both pods.
+		taken := model.Requested(t.View.Pods)
+		for _, pod := range t.Pods {
+			if pod.Nominated != t.Node.Name {
+				taken = taken.Plus(pod.Class.Requests, -1)
+			}
+		}
+		for _, pod := range t.Pods {
+			p := s.pods[pod.UID]
+			if pod.Nominated == t.Node.Name || p.nominations >= mostNominations || !fits(taken.Plus(pod.Class.Requests, 1), t.View.Allocatable) {
+				continue
+			}
+			p.nominations++
+			taken = taken.Plus(pod.Class.Requests, 1)
+			all = append(all, nomination{pod.Pod, t.Node.Name})
+		}
+	}
+	return all
+}
+
+func fits(requested, room model.Resources) bool {
+	for name, amount := range requested.All() {
+		if amount > room.Get(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// nominate sets a pod's nominated node, or clears it, unless the pod has changed since we saw it.
+func (s *steering) nominate(ctx context.Context, pod watch.Pod, node string) error {
+	if pod.Nominated == node {
+		s.state.SetSteered(pod, node)
+		return nil
+	}
+	body, err := json.Marshal(map[string]map[string]string{
+		"metadata": {"resourceVersion": strconv.FormatUint(pod.Version, 10)}, "status": {"nominatedNodeName": node},
+	})
+	if err != nil {
+		return err
+	}
+	if node != "" {
+		s.state.SetSteered(pod, node)
+	}
+	object := objectOf(pod)
+	err = s.client.Status().Patch(ctx, object, client.RawPatch(types.MergePatchType, body))
+	switch {
+	case err == nil:
+		s.state.Learn(object)
+	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
+		return fmt.Errorf("nominating pod %s: %w", pod.NamespacedName, err)
+	}
+	return nil
+}
+
+func (s *steering) release(ctx context.Context, node *corev1.Node) error {
+	_, err := edit(ctx, s.Controller, node, func(node *corev1.Node) {
+		if isHeld(node) {
+			delete(node.Annotations, order.HeldAnnotation)
+			node.Spec.Unschedulable = false
+			// The node controller would remove this too, but at its own pace.
+			removeTaint(node, corev1.TaintNodeUnschedulable)
+		}
+	})
+	return client.IgnoreNotFound(err)
+}
+
+// leave lifts every hold and nomination when the controller is told to stop. After a crash the next one does.
+func (s *steering) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	targets, pods := s.state.Targets()
+	errs := inParallel(targets, func(t watch.Target) error {
+		if !isHeld(t.Node) {
+			return nil
+		}
+		return s.release(ctx, t.Node)
+	})
+	for _, t := range targets {
+		pods = append(pods, t.Pods...)
+	}
+	errs = append(errs, inParallel(pods, func(pod watch.Promised) error {
+		if pod.Nominated != pod.SteeredTo {
+			return nil
+		}
+		return s.nominate(ctx, pod.Pod, "")
+	})...)
+	if err := cmp.Or(errs...); err != nil {
+		s.log.Warn("could not lift every hold before stopping: the next controller will", "error", err)
+	}
+}

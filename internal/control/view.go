@@ -1,0 +1,80 @@
+package control
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"joiner.dev/joiner/internal/model"
+)
+
+// journalLength is how many decisions are remembered.
+const journalLength = 200
+
+// Actions, beside the reasons for voluntary disruption.
+const (
+	Provision = "Provision"
+	GiveUp    = "GiveUp"
+	ScaleIn   = "ScaleIn"
+	Sweep     = "Sweep"
+)
+
+// Decision is something that the controller did, or in shadow mode would have done.
+type Decision struct {
+	Time   time.Time
+	Action string
+	// Detail is a sentence for people.
+	Detail string
+	// Nodes are the names of those removed, or the instance types of those bought.
+	Nodes []string
+	// HourlyCost is the change in the fleet's cost.
+	HourlyCost float64
+}
+
+// View is a read-only picture for a dashboard.
+type View struct {
+	// Snapshot is nil until the cluster has been read, which a replica that is not the leader never does.
+	Snapshot *model.Snapshot
+	// Plan is the latest one, made on an earlier snapshot, or nil if nothing was pending then.
+	Plan *model.Plan
+	// Decisions are the most recent, newest last.
+	Decisions []Decision
+}
+
+// View is cheap enough to call every second.
+func (c *Controller) View() View {
+	var view View
+	if c.synced.Load() {
+		view.Snapshot = c.state.Snapshot()
+	}
+	c.journal.mu.Lock()
+	defer c.journal.mu.Unlock()
+	view.Plan, view.Decisions = c.journal.plan, slices.Clone(c.journal.decisions)
+	return view
+}
+
+type journal struct {
+	mu        sync.Mutex
+	plan      *model.Plan
+	decisions []Decision
+}
+
+func (j *journal) setPlan(plan *model.Plan) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.plan = plan
+}
+
+// record logs a decision and keeps it for View.
+func (c *Controller) record(decision Decision) {
+	j := &c.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	// A shadow comes to the same decision for as long as nobody acts on it.
+	if n := len(j.decisions); c.options.Shadow && n > 0 && j.decisions[n-1].Detail == decision.Detail {
+		return
+	}
+	decision.Time = time.Now()
+	c.log.Info(decision.Detail, "action", decision.Action)
+	j.decisions = append(j.decisions[max(0, len(j.decisions)-journalLength+1):], decision)
+}

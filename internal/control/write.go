@@ -1,0 +1,74 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// edit changes an object's metadata or spec, and returns it as the API server then has it. It writes only
+// what change alters, and only onto the version that change saw; after a conflict change is called again.
+// The state learns the result, so no loop waits for a watch to see its own work.
+func edit[T client.Object](ctx context.Context, c *Controller, object T, change func(T)) (T, error) {
+	return patch(ctx, c, object, change, func(next T, p client.Patch) error { return c.client.Patch(ctx, next, p) })
+}
+
+// editStatus is edit for an object's status.
+func editStatus[T client.Object](ctx context.Context, c *Controller, object T, change func(T)) (T, error) {
+	return patch(ctx, c, object, change, func(next T, p client.Patch) error { return c.client.Status().Patch(ctx, next, p) })
+}
+
+func patch[T client.Object](ctx context.Context, c *Controller, object T, change func(T), send func(T, client.Patch) error) (T, error) {
+	const attempts = 8
+	for attempt := 1; ; attempt++ {
+		next := object.DeepCopyObject().(T)
+		change(next)
+		if reflect.DeepEqual(object, next) {
+			return object, nil
+		}
+		err := send(next, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{}))
+		if err == nil {
+			c.state.Learn(next)
+			return next, nil
+		}
+		if !apierrors.IsConflict(err) || attempt == attempts {
+			return object, fmt.Errorf("patching %s %s: %w", reflect.TypeOf(object).Elem().Name(), object.GetName(), err)
+		}
+		if object, err = reread(ctx, c, object); err != nil {
+			return object, err
+		}
+	}
+}
+
+// reread gets an object from the API server itself. One of the same name that has replaced it is NotFound.
+func reread[T client.Object](ctx context.Context, c *Controller, object T) (T, error) {
+	kind := reflect.TypeOf(object).Elem()
+	fresh := reflect.New(kind).Interface().(T)
+	if err := c.client.Get(ctx, client.ObjectKeyFromObject(object), fresh); err != nil {
+		return object, err
+	}
+	c.state.Learn(fresh)
+	if uid := object.GetUID(); uid != "" && uid != fresh.GetUID() {
+		return object, apierrors.NewNotFound(schema.GroupResource{Resource: kind.Name()}, object.GetName())
+	}
+	return fresh, nil
+}
+
+// remove deletes exactly this object, and has the state learn of it at once if a finalizer keeps it.
+func remove[T client.Object](ctx context.Context, c *Controller, object T) error {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	err := c.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
+	if err == nil && len(object.GetFinalizers()) > 0 {
+		_, err = reread(ctx, c, object)
+	}
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}

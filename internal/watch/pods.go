@@ -1,0 +1,237 @@
+package watch
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"joiner.dev/joiner/internal/ingest"
+	"joiner.dev/joiner/internal/model"
+)
+
+// Pod is all that is kept of a pod.
+type Pod struct {
+	types.NamespacedName
+	UID types.UID
+	// Version is the pod's resource version.
+	Version uint64
+	Class   *model.PodClass
+	State   ingest.PodState
+	Phase   corev1.PodPhase
+	Ready   bool
+	// Node is where the pod is bound, and Nominated where its status says that it should go.
+	Node, Nominated string
+	Created         time.Time
+	// Deleted is when its grace period ends, if it is being deleted.
+	Deleted     time.Time
+	GracePeriod time.Duration
+	// Refusal is kube-scheduler's last word on why the pod fits nowhere.
+	Refusal string
+	// Claims are the PersistentVolumeClaims that it uses.
+	Claims []string
+}
+
+type pod struct {
+	Pod
+	class *class
+	// source is kept only for a pod with volumes, whose class follows other objects.
+	source  *corev1.Pod
+	started bool
+
+	promise *Promise
+	// steeredTo is the node to which we last nominated the pod. Any other nomination is preemption's.
+	steeredTo  string
+	asideUntil time.Time
+}
+
+// class is an interned PodClass. It lives for as long as a pod has it.
+type class struct {
+	*model.PodClass
+	key  string
+	pods int
+}
+
+func (s *State) digest(object *corev1.Pod) Pod {
+	p := Pod{
+		NamespacedName: types.NamespacedName{Namespace: object.Namespace, Name: object.Name},
+		UID:            object.UID, Version: versionOf(object), Class: s.index.Pod(object), State: ingest.StateOf(object), Phase: object.Status.Phase,
+		Node: object.Spec.NodeName, Nominated: object.Status.NominatedNodeName, Created: object.CreationTimestamp.Time,
+		GracePeriod: corev1.DefaultTerminationGracePeriodSeconds * time.Second, Claims: ingest.ClaimNames(object),
+	}
+	if seconds := object.Spec.TerminationGracePeriodSeconds; seconds != nil {
+		p.GracePeriod = time.Duration(*seconds) * time.Second
+	}
+	if object.DeletionTimestamp != nil {
+		p.Deleted = object.DeletionTimestamp.Time
+	}
+	for _, c := range object.Status.Conditions {
+		switch {
+		case c.Type == corev1.PodReady:
+			p.Ready = c.Status == corev1.ConditionTrue
+		case c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse:
+			p.Refusal = c.Message
+		}
+	}
+	return p
+}
+
+func (s *State) putPod(object *corev1.Pod) {
+	next := s.digest(object)
+	p := s.pods[next.NamespacedName]
+	if p != nil && p.UID != next.UID {
+		s.dropPod(next.NamespacedName)
+		p = nil
+	}
+	if p == nil {
+		p = &pod{Pod: Pod{State: ingest.Gone}, started: next.Ready}
+		s.pods[next.NamespacedName] = p
+	}
+	p.source = nil
+	delete(s.volumeUsers, p)
+	if len(next.Claims) > 0 {
+		strip(object)
+		p.source = object
+		s.volumeUsers[p] = struct{}{}
+	}
+	if next.Ready && !p.started {
+		p.started = true
+		s.config.Notify(Change{Kind: PodStarted, Took: s.config.Now().Sub(next.Created)})
+	}
+	s.update(p, next)
+}
+
+func (s *State) dropPod(name types.NamespacedName) {
+	p := s.pods[name]
+	if p == nil {
+		return
+	}
+	gone := p.Pod
+	gone.State = ingest.Gone
+	s.update(p, gone)
+	s.release(p.class)
+	delete(s.volumeUsers, p)
+	delete(s.pods, name)
+}
+
+// update moves a pod from one digest to the next. A new pod starts as Gone, and a deleted one ends so.
+func (s *State) update(p *pod, next Pod) {
+	before, wasPending := p.Pod, p.pending()
+	if next.State == ingest.Bound && (before.State == ingest.Unschedulable || before.State == ingest.Nominated) {
+		s.handOver(p, s.idOfNode(next.Node))
+	}
+	s.setClass(p, next.Class)
+	next.Class = p.class.PodClass
+	p.Pod = next
+
+	if p.promise != nil || p.steeredTo != "" {
+		s.config.Notify(Change{Kind: PromisesChanged})
+	}
+	if next.State == ingest.Gone || next.Node != before.Node || !next.Class.Movable() {
+		s.unpromise(p)
+		s.setSteered(p, "")
+	}
+	if before.Class == next.Class && before.Node == next.Node && before.State == next.State && wasPending == p.pending() {
+		return
+	}
+	s.generation++
+	if before.State != ingest.Gone {
+		s.podsOn.remove(before.Node, p)
+	}
+	if next.State != ingest.Gone {
+		s.podsOn.add(next.Node, p)
+	}
+	if p.promise != nil {
+		s.invalidate(p.promise.To)
+	}
+	if before.State == ingest.Bound || next.State == ingest.Bound {
+		s.podsChanged(before, next)
+	}
+	if !wasPending && p.pending() {
+		s.config.Notify(Change{Kind: PodPending})
+	}
+}
+
+func (s *State) podsChanged(before, next Pod) {
+	id := s.idOfNode(cmp.Or(next.Node, before.Node))
+	s.invalidate(id)
+	moved := before.State != next.State || before.Deleted.IsZero() != next.Deleted.IsZero()
+	if moved && next.Class.Role == model.Ordinary && id.Claim != "" && s.live {
+		s.noteOf(id).lastPodEvent = s.config.Now()
+	}
+	s.config.Notify(Change{Kind: PodsChanged, ID: id})
+}
+
+// pending reports whether an unbound pod is ours to find a place for.
+func (p *pod) pending() bool {
+	refused := p.State == ingest.Unschedulable || p.State == ingest.Nominated && p.Nominated == p.steeredTo
+	return refused && p.Class.Movable()
+}
+
+func (s *State) setClass(p *pod, content *model.PodClass) {
+	if p.class != nil && p.class.PodClass == content {
+		return
+	}
+	key := ingest.Key(content)
+	c := s.classes[key]
+	if c == nil {
+		c = &class{PodClass: content, key: key}
+		s.classes[key] = c
+	}
+	c.pods++
+	if p.class != nil {
+		s.release(p.class)
+	}
+	p.class = c
+}
+
+func (s *State) release(c *class) {
+	if c.pods--; c.pods == 0 {
+		delete(s.classes, c.key)
+	}
+}
+
+// reclassify converts the pods with volumes again, if a claim, volume or StorageClass has changed.
+func (s *State) reclassify() {
+	if !s.volumesStale {
+		return
+	}
+	s.volumesStale = false
+	for p := range s.volumeUsers {
+		s.update(p, s.digest(p.source))
+	}
+}
+
+// PodsOn returns the unfinished pods that are bound to a node, oldest first. Compare Pod.Class with
+// a snapshot's classes to get from a plan back to pods. For "" it returns the unbound pods.
+func (s *State) PodsOn(node string) []Pod {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return digests(s.podsOn[node])
+}
+
+// AllPods returns every pod, in no order.
+func (s *State) AllPods() []Pod {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := make([]Pod, 0, len(s.pods))
+	for _, p := range s.pods {
+		all = append(all, p.Pod)
+	}
+	return all
+}
+
+func digests(set map[*pod]struct{}) []Pod {
+	pods := make([]Pod, 0, len(set))
+	for p := range set {
+		pods = append(pods, p.Pod)
+	}
+	slices.SortFunc(pods, func(a, b Pod) int { return byAge(&a, &b) })
+	return pods
+}
+
+func byAge(a, b *Pod) int {
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
