@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"joiner.dev/joiner/internal/sandbox/controlplane"
-	"joiner.dev/joiner/internal/testenv"
 )
 
 var errRefused = errors.New("kube-scheduler refused")
@@ -30,13 +29,12 @@ type scheduler struct {
 }
 
 func startScheduler(t *testing.T) *scheduler {
-	testenv.Dir(t, "control-plane")
 	ctx := t.Context()
 	plane, err := controlplane.Start(ctx, controlplane.Options{NoControllerManager: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { plane.Stop() })
+	t.Cleanup(plane.Stop)
 	s, objects := &scheduler{client: plane.Client}, fixtures()
 	for _, namespace := range objects.Namespaces {
 		apply := applycorev1.Namespace(namespace.Name).WithLabels(namespace.Labels)
