@@ -13,6 +13,7 @@ import (
 
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	karpv1alpha1 "joiner.dev/joiner/api/karpenter/v1alpha1"
+	"joiner.dev/joiner/internal/budget"
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/provider"
 )
@@ -107,29 +108,46 @@ func disruptionOf(nodePool *karpv1.NodePool, notes *warnings) model.DisruptionPo
 		policy.Budgets = []model.Budget{{Nodes: "10%"}}
 	}
 	for _, b := range spec.Budgets {
-		budget := model.Budget{Nodes: cmp.Or(b.Nodes, "10%"), Schedule: b.Schedule}
-		budget.Duration, _ = b.Duration.Get()
+		converted := model.Budget{Nodes: cmp.Or(b.Nodes, "10%"), Schedule: b.Schedule}
+		converted.Duration, _ = b.Duration.Get()
 		for _, reason := range b.Reasons {
-			budget.Reasons = append(budget.Reasons, string(reason))
+			converted.Reasons = append(converted.Reasons, string(reason))
 		}
-		policy.Budgets = append(policy.Budgets, budget)
+		policy.Budgets = append(policy.Budgets, converted)
 	}
-	if text, set := nodePool.Annotations[MinSavingAnnotation]; set {
-		number, isPercent := strings.CutSuffix(text, "%")
-		if percent, err := strconv.ParseFloat(number, 64); err == nil && isPercent && percent >= 0 && percent <= 100 {
-			policy.MinSaving = percent / 100
-		} else {
-			notes.add("NodePool %s: ignored %s: %q is not a percentage such as \"5%%\"", nodePool.Name, MinSavingAnnotation, text)
-		}
-	}
-	if text, set := nodePool.Annotations[MinNodeAgeAnnotation]; set {
-		if age, err := time.ParseDuration(text); err == nil && age >= 0 {
-			policy.MinNodeAge = age
-		} else {
-			notes.add("NodePool %s: ignored %s: %q is not a duration such as \"10m\"", nodePool.Name, MinNodeAgeAnnotation, text)
-		}
+	if err := readTuning(&policy, nodePool.Annotations); err != nil {
+		// Whoever wrote it meant to restrict disruption, so none is the safe reading.
+		policy.Paused = err.Error()
+		notes.add("NodePool %s: voluntary disruption is paused: %v", nodePool.Name, err)
 	}
 	return policy
+}
+
+func readTuning(policy *model.DisruptionPolicy, annotations map[string]string) error {
+	policy.MinSaving = model.DefaultMinSaving
+	if text, set := annotations[MinSavingAnnotation]; set {
+		number, isPercent := strings.CutSuffix(text, "%")
+		percent, err := strconv.ParseFloat(number, 64)
+		if valid := err == nil && isPercent && percent >= 0 && percent <= 100; !valid {
+			return fmt.Errorf("annotation %s: %q is not a percentage such as \"5%%\"", MinSavingAnnotation, text)
+		}
+		policy.MinSaving = percent / 100
+	}
+	if text, set := annotations[MinNodeAgeAnnotation]; set {
+		age, err := time.ParseDuration(text)
+		if err != nil || age < 0 {
+			return fmt.Errorf("annotation %s: %q is not a duration such as \"10m\"", MinNodeAgeAnnotation, text)
+		}
+		policy.MinNodeAge = age
+	}
+	if text, set := annotations[budget.WindowsAnnotation]; set {
+		windows, err := budget.ParseWindows(text)
+		if err != nil {
+			return fmt.Errorf("annotation %s: %w", budget.WindowsAnnotation, err)
+		}
+		policy.Windows = windows
+	}
+	return nil
 }
 
 // checkRequirements warns of instance types that do not exist, and of requirements that no machine can meet.
