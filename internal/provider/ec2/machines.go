@@ -1,0 +1,162 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	corev1 "k8s.io/api/core/v1"
+
+	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/api/condition"
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/catalog"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/provider"
+	"joiner.dev/joiner/internal/provider/ec2/awsapi"
+	"joiner.dev/joiner/internal/provider/ec2/nodeclass"
+)
+
+// machine describes an instance as its class would configure it.
+func (p *Provider) machine(in *instance) provider.Machine {
+	m := provider.Machine{ProviderID: in.providerID(), Claim: in.tags[awsv1.TagNodeClaim], ImageID: in.image, Launched: in.launched}
+	zone, v := catalog.Zone{Name: in.zone}, p.classes.view(in.tags[awsv1.TagNodeClass])
+	var it *model.InstanceType
+	if v != nil {
+		it = v.byName[in.instanceType]
+		if i := slices.IndexFunc(v.class.Status.Subnets, func(s awsv1.Subnet) bool { return s.Zone == in.zone }); i >= 0 {
+			zone.ID = v.class.Status.Subnets[i].ZoneID
+		}
+	}
+	m.Labels = catalog.OfferingLabels(p.aws.Region, zone, in.capacityType, in.tenancy)
+	m.Labels[corev1.LabelInstanceTypeStable], m.Labels[awsv1.LabelNodeClass] = in.instanceType, in.tags[awsv1.TagNodeClass]
+	if in.partition > 0 {
+		m.Labels[awsv1.LabelPlacementGroupPartition] = strconv.Itoa(int(in.partition))
+	}
+	if it != nil {
+		maps.Copy(m.Labels, it.Labels)
+		m.Capacity, m.Allocatable = it.Capacity, it.Allocatable
+	}
+	return m
+}
+
+// Find implements provider.Provider.
+func (p *Provider) Find(ctx context.Context, claim *karpv1.NodeClaim, request provider.Request) (provider.Machine, provider.Presence, error) {
+	if claim.Status.ProviderID == "" {
+		if request == "" {
+			// If a shared call launches an instance for it all the same, the sweep ends that.
+			return provider.Machine{}, provider.Gone, nil
+		}
+		return p.findUnconfirmed(ctx, claim, request)
+	}
+	id, err := instanceID(claim.Status.ProviderID)
+	if err != nil {
+		return provider.Machine{}, provider.NotYetSeen, err
+	}
+	launched := claim.CreationTimestamp.Time
+	if c := condition.Get(claim, karpv1.ConditionLaunched); c != nil {
+		launched = c.LastTransitionTime.Time
+	}
+	in, presence, err := p.instances.find(ctx, id, launched)
+	if presence != provider.Seen {
+		return provider.Machine{}, presence, err
+	}
+	m := p.machine(in)
+	m.Claim = cmp.Or(m.Claim, claim.Name)
+	return m, presence, nil
+}
+
+// Terminate implements provider.Provider. An instance that does not show is left alone, since its tags cannot be checked.
+func (p *Provider) Terminate(ctx context.Context, providerID string) error {
+	id, err := instanceID(providerID)
+	if err != nil {
+		return err
+	}
+	in, err := p.instances.get(ctx, id)
+	if err != nil {
+		return err
+	}
+	switch in = cmp.Or(in, p.instances.justLaunched(id)); {
+	case in == nil || in.state == ec2types.InstanceStateNameTerminated:
+		return nil
+	case !isOurs(in.tags, p.options.ClusterName):
+		return fmt.Errorf("refusing to terminate %s: its tags do not mark it as launched for a pool of cluster %s", id, p.options.ClusterName)
+	case in.state == ec2types.InstanceStateNameShuttingDown:
+		return nil
+	}
+	return p.instances.terminate(ctx, id)
+}
+
+// List implements provider.Provider.
+func (p *Provider) List(ctx context.Context) ([]provider.Machine, error) {
+	all, err := p.instances.list(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	claims, err := claimsOf(ctx, p.kube, "")
+	if err != nil {
+		return nil, err
+	}
+	holders, waiting := map[string]string{}, waitingByToken(claims)
+	for _, claim := range claims {
+		holders[claim.Status.ProviderID] = claim.Name
+	}
+	var machines []provider.Machine
+	for _, id := range slices.Sorted(maps.Keys(all)) {
+		m := p.machine(all[id])
+		m.Claim = cmp.Or(holders[m.ProviderID], m.Claim, waiting[all[id].tags[nodeclass.LaunchTag]])
+		machines = append(machines, m)
+	}
+	return machines, nil
+}
+
+// waitingByToken names, for each shared call, a claim that has yet to collect its instance.
+// Until all have, none of the call's instances is an orphan.
+func waitingByToken(claims []karpv1.NodeClaim) map[string]string {
+	unlaunched, waiting := map[string]string{}, map[string]string{}
+	for _, claim := range claims {
+		if claim.Status.ProviderID == "" {
+			unlaunched[string(claim.UID)] = claim.Name
+		}
+	}
+	if len(unlaunched) == 0 {
+		return nil
+	}
+	for _, claim := range claims {
+		if r, err := parseRequest(provider.Request(claim.Annotations[provider.RequestAnnotation])); err == nil {
+			for _, uid := range r.Claims {
+				waiting[r.Token] = cmp.Or(waiting[r.Token], unlaunched[uid])
+			}
+		}
+	}
+	return waiting
+}
+
+// Registered implements provider.Provider. It corrects the type's estimate and names the instance.
+func (p *Provider) Registered(ctx context.Context, claim *karpv1.NodeClaim, capacity model.Resources) error {
+	if err := p.learn(ctx, claim, capacity); err != nil || p.options.ReadOnly {
+		return err
+	}
+	if claim.Annotations[awsv1.AnnotationTagged] == "true" {
+		return nil
+	}
+	id, err := instanceID(claim.Status.ProviderID)
+	if err != nil {
+		return err
+	}
+	tags := map[string]string{awsv1.TagNodeClaim: claim.Name, awsv1.TagEKSClusterName: p.options.ClusterName}
+	if r := p.classes.get(claim.Spec.NodeClassRef.Name); r == nil || r.class.Spec.Tags[awsv1.TagName] == "" {
+		tags[awsv1.TagName] = cmp.Or(claim.Status.NodeName, claim.Name)
+	}
+	_, err = p.aws.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: tagList(tags)})
+	if awsapi.Denied(err) {
+		p.warnOnce("instances are not tagged with their names", err)
+		return nil
+	}
+	return err
+}
