@@ -29,19 +29,28 @@ const (
 func bootBanner(image *Image) string {
 	switch image.OS {
 	case Windows:
-		return "EC2Launch: EC2LaunchTelemetry: IsTelemetryEnabled=true\n"
+		return "EC2Launch: EC2LaunchTelemetry: IsTelemetryEnabled=true"
 	case Bottlerocket:
-		return "[    0.000000] Linux version 6.12\nWelcome to Bottlerocket OS!\n"
+		return "[    0.000000] Linux version 6.12\nWelcome to Bottlerocket OS!"
 	case AL2023:
 		return "[    0.000000] Linux version 6.12\ncloud-init: Cloud-init running 'init'\n" +
-			"cloud-init: __init__.py[WARNING]: Unhandled unknown content-type (application/node.eks.aws) userdata\n"
+			"cloud-init: __init__.py[WARNING]: Unhandled unknown content-type (application/node.eks.aws) userdata"
 	}
-	return "[    0.000000] Linux version 5.10\ncloud-init: Cloud-init running 'init'\n"
+	return "[    0.000000] Linux version 5.10\ncloud-init: Cloud-init running 'init'"
 }
 
-func (i *instance) print(line string) {
+// print writes to an instance's console, unless that would only repeat the last line.
+func (c *Cloud) print(i *instance, line string) {
 	if !strings.HasSuffix(i.Console, line+"\n") {
-		i.Console += line + "\n"
+		i.Console, i.consoleWritten = i.Console+line+"\n", c.now()
+	}
+}
+
+// showProgress keeps the console of a slow boot moving.
+func (c *Cloud) showProgress(i *instance) {
+	if elapsed := c.now().Sub(i.Launched); i.Alive() && elapsed < c.options.BootTime+i.image.BootDelay {
+		c.print(i, fmt.Sprintf("[%12.6f] cloud-init: Downloading packages", elapsed.Seconds()))
+		c.later(time.Minute, func() { c.showProgress(i) })
 	}
 }
 
@@ -61,7 +70,7 @@ func (c *Cloud) boot(i *instance) {
 			node, err = c.newNode(i, settings)
 		}
 		if err != nil {
-			i.print(err.Error())
+			c.print(i, err.Error())
 		}
 	})
 	if err == nil {
@@ -112,10 +121,10 @@ func (c *Cloud) join(i *instance, settings *userdata.Settings, node Node) {
 		switch {
 		case !i.Alive():
 		case err != nil:
-			i.print(err.Error())
+			c.print(i, err.Error())
 			c.after(joinRetry, func() { c.join(i, settings, node) })
 		default:
-			i.print(fmt.Sprintf(`kubelet: "Successfully registered node" node=%q`, node.Name))
+			c.print(i, fmt.Sprintf(`kubelet: "Successfully registered node" node=%q`, node.Name))
 			i.Joined, joined = true, true
 		}
 	})

@@ -15,7 +15,13 @@ const instanceNotFound = "InvalidInstanceID.NotFound"
 const maxTerminateIDs, maxStatusIDs = 1000, 100
 
 func instanceActions() []action {
-	oneInstance := on(func(c *Cloud, r *request) string { return c.arn("ec2", "instance/"+r.Text("InstanceId")) })
+	oneInstance := func(c *Cloud, r *request) ([]permission, error) {
+		i := c.visibleInstance(r.Text("InstanceId"))
+		if i == nil {
+			return nil, unknownIDs(instanceNotFound, r.Text("InstanceId"))
+		}
+		return []permission{c.instancePermission(r.action, i)}, nil
+	}
 	return []action{
 		{name: "ec2:DescribeInstances", handle: (*Cloud).describeInstances},
 		{name: "ec2:DescribeInstanceStatus", handle: (*Cloud).describeInstanceStatus},
@@ -185,26 +191,20 @@ func statusDoc(i *instance) doc {
 }
 
 func (c *Cloud) describeInstanceAttribute(r *request) (doc, error) {
-	i := c.visibleInstance(r.Text("InstanceId"))
-	switch {
-	case i == nil:
-		return nil, unknownIDs(instanceNotFound, r.Text("InstanceId"))
-	case r.Text("Attribute") != "userData":
+	i := c.instances[r.Text("InstanceId")]
+	if r.Text("Attribute") != "userData" {
 		return nil, fail("InvalidParameterValue", "Only the attribute userData is simulated.")
 	}
 	return doc{"instanceId": i.ID, "userData": doc{"value": i.launch.data.Text("UserData")}}, nil
 }
 
 func (c *Cloud) getConsoleOutput(r *request) (doc, error) {
-	i := c.visibleInstance(r.Text("InstanceId"))
-	if i == nil {
-		return nil, unknownIDs(instanceNotFound, r.Text("InstanceId"))
-	}
+	i := c.instances[r.Text("InstanceId")]
 	output := i.Console
 	if i.State == stateTerminated {
 		output = ""
 	}
-	return doc{"instanceId": i.ID, "timestamp": c.now(), "output": base64.StdEncoding.EncodeToString([]byte(output))}, nil
+	return doc{"instanceId": i.ID, "timestamp": cmp.Or(i.consoleWritten, i.Launched), "output": base64.StdEncoding.EncodeToString([]byte(output))}, nil
 }
 
 // instancesToTerminate fails as a whole if any ID is unknown.
@@ -221,9 +221,11 @@ func (c *Cloud) instancesToTerminate(r *request) ([]*instance, error) {
 
 func (c *Cloud) terminateNeeds(r *request) ([]permission, error) {
 	instances, err := c.instancesToTerminate(r)
-	return each(instances, func(i *instance) permission {
-		return permission{action: r.action, resource: c.arn("ec2", "instance/"+i.ID), resourceTags: i.Tags}
-	}), err
+	return each(instances, func(i *instance) permission { return c.instancePermission(r.action, i) }), err
+}
+
+func (c *Cloud) instancePermission(action string, i *instance) permission {
+	return permission{action: action, resource: c.arn("ec2", "instance/"+i.ID), resourceTags: i.Tags}
 }
 
 func (c *Cloud) terminateInstances(r *request) (doc, error) {

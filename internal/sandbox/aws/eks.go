@@ -100,7 +100,7 @@ func eksNotFound(kind, name string) *wire.Error {
 func onCluster(name, route string, handle func(*Cloud, *request, *Cluster) (doc, error)) action {
 	return action{
 		name: name, route: route,
-		needs: on(func(c *Cloud, r *request) string { return c.arn("eks", "cluster/"+r.Text("cluster")) }),
+		needs: on((*Cloud).eksResource),
 		handle: func(c *Cloud, r *request) (doc, error) {
 			cluster := c.account.Cluster(r.Text("cluster"))
 			if cluster == nil {
@@ -109,6 +109,16 @@ func onCluster(name, route string, handle func(*Cloud, *request, *Cluster) (doc,
 			return handle(c, r, cluster)
 		},
 	}
+}
+
+// eksResource names what a call is about, for IAM: a part of a cluster that exists, or else the cluster.
+func (c *Cloud) eksResource(r *request) string {
+	for parameter, kind := range map[string]string{"principalArn": "access-entry", "nodegroupName": "nodegroup", "addonName": "addon"} {
+		if name := r.Text(parameter); name != "" && !strings.HasPrefix(r.action, "eks:Create") {
+			return c.arn("eks", kind+"/"+r.Text("cluster")+"/"+lastSegment(name))
+		}
+	}
+	return c.arn("eks", "cluster/"+r.Text("cluster"))
 }
 
 func (c *Cloud) eksPage(r *request, set string, names []string) (doc, error) {

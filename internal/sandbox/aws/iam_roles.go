@@ -90,7 +90,7 @@ func roleActions() []action {
 		{name: "iam:ListRoles", handle: (*Cloud).listRoles},
 		{name: "iam:GetPolicy", handle: (*Cloud).getManagedPolicy},
 		{name: "iam:GetPolicyVersion", handle: (*Cloud).getManagedPolicy},
-		{name: "iam:SimulatePrincipalPolicy", handle: (*Cloud).simulatePolicy},
+		{name: "iam:SimulatePrincipalPolicy", handle: (*Cloud).simulatePolicy, needs: on(func(_ *Cloud, r *request) string { return r.Text("PolicySourceArn") })},
 	}
 }
 

@@ -38,7 +38,7 @@ type instance struct {
 	privateIP      netip.Addr
 	publicIP       string
 
-	visibleAt time.Time
+	visibleAt, consoleWritten time.Time
 	// stateReason is a code, a colon and a text.
 	stateReason string
 	// impairedSince and retiresAt are set by interruptions.
@@ -97,7 +97,11 @@ func (c *Cloud) powerOn(i *instance) {
 		case !c.volumeKeysUsable(i):
 			c.terminate(i, byAWS, "Client.InternalError: Client error on launch")
 		default:
-			i.State, i.Console = stateRunning, bootBanner(i.image)
+			i.State = stateRunning
+			c.print(i, bootBanner(i.image))
+			if i.image.BootDelay > 0 {
+				c.showProgress(i)
+			}
 		}
 	})
 	if !c.chance(c.faults.FailedBoots) {
