@@ -36,7 +36,8 @@ var rules = []rule{
 	{why: "the product has no simulator in it", packages: []string{"cmd/joiner", "cmd/joiner-lb"}, forbidden: []string{"internal/sandbox", "internal/testenv"}},
 	{why: "only test/peer may import Karpenter or Kubernetes itself", packages: []string{"api", "cmd", "internal"}, forbidden: []string{"sigs.k8s.io/karpenter", "github.com/aws/karpenter-provider-aws", "k8s.io/kubernetes"}},
 	{why: "planning uses no client or cloud SDK", packages: pure, forbidden: clients},
-	{why: "planning neither logs nor connects", packages: pure, forbidden: []string{"log", "k8s.io/klog", "github.com/go-logr", "net/http", "os/exec"}, directOnly: true},
+	// logr has no output of its own, and Kubernetes' helpers must be handed its Discard.
+	{why: "planning neither logs nor connects", packages: pure, forbidden: []string{"log", "k8s.io/klog", "net/http", "os/exec"}, directOnly: true},
 	{why: "the checker shares no logic with the planner", packages: []string{"internal/verify"}, forbidden: []string{"internal/fit", "internal/pack", "internal/planner"}},
 	{why: "the API types stand alone", packages: []string{"api"}, forbidden: []string{"internal"}},
 	{why: "the controller knows clouds only as providers", packages: []string{"internal/control", "internal/watch"}, forbidden: []string{"github.com/aws"}},
