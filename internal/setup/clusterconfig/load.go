@@ -1,0 +1,79 @@
+package clusterconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"joiner.dev/joiner/internal/document"
+)
+
+const apiVersion = "eksctl.io/v1alpha5"
+
+// Load reads the one ClusterConfig in some files, folders or "-". Its error lists every fault, each with its line.
+func Load(paths []string, stdin io.Reader) (*Config, error) {
+	c, err := read(paths, stdin)
+	if err != nil {
+		return nil, err
+	}
+	c.complete()
+	if err := errors.Join(c.source.problems...); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// LoadMetadata reads only which cluster a file is about, so that a file that apply would refuse can still name one.
+func LoadMetadata(paths []string, stdin io.Reader) (Metadata, error) {
+	c, err := read(paths, stdin)
+	if err != nil {
+		return Metadata{}, err
+	}
+	// A misspelt region must not fall back on the environment's, where another cluster may have this name.
+	var problems []error
+	for _, problem := range c.source.problems {
+		if strings.Contains(problem.Error(), ": metadata") {
+			problems = append(problems, problem)
+		}
+	}
+	c.source.problems = problems
+	c.checkName("metadata.name", c.Metadata.Name, 100)
+	return c.Metadata, errors.Join(c.source.problems...)
+}
+
+func read(paths []string, stdin io.Reader) (*Config, error) {
+	sources, err := document.Load(paths, stdin)
+	if err != nil {
+		return nil, err
+	}
+	var found *document.Document
+	var warnings []string
+	for _, source := range sources {
+		documents, err := source.Documents()
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range documents {
+			switch kind := document.String(d.Root, "kind"); {
+			case kind != "ClusterConfig":
+				warnings = append(warnings, d.Errorf(d.Root, "skipped: its kind is %s, not ClusterConfig", cmp.Or(kind, "missing")).Error())
+			case found != nil:
+				return nil, d.Errorf(d.Root, "a second ClusterConfig, after the one at %s:%d; give one at a time", found.File, found.Root.Line)
+			default:
+				found = d
+			}
+		}
+	}
+	if found == nil {
+		return nil, fmt.Errorf("%s: found no document of kind ClusterConfig", strings.Join(paths, ", "))
+	}
+	if version := document.String(found.Root, "apiVersion"); version != apiVersion {
+		return nil, found.FieldErrorf("apiVersion", "is %q; Joiner reads %s", version, apiVersion)
+	}
+	c := &Config{Warnings: append(warnings, found.Warnings...), source: source{file: found.File, lines: map[string]int{}}}
+	c.decode(found.Root, reflect.ValueOf(c).Elem(), "")
+	return c, nil
+}

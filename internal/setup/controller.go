@@ -1,0 +1,150 @@
+package setup
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"joiner.dev/joiner/internal/policy"
+	"joiner.dev/joiner/internal/setup/cloud"
+	"joiner.dev/joiner/internal/setup/engine"
+	"joiner.dev/joiner/internal/setup/identity"
+	"joiner.dev/joiner/internal/setup/incluster"
+	"joiner.dev/joiner/internal/setup/queue"
+)
+
+const serviceAccount = "joiner"
+
+func controllerRoleName(a *cloud.Account) string { return a.Name("controller") }
+
+// addJoiner adds what the karpenter block asks for, and returns the release's step if there is one.
+func (b *builder) addJoiner(ctx context.Context) (*engine.Step, error) {
+	if b.config.Karpenter == nil {
+		return nil, nil
+	}
+	onFargate := b.config.OnFargate(incluster.Namespace, map[string]string{"app.kubernetes.io/name": "joiner", "app.kubernetes.io/instance": incluster.ReleaseName})
+	if onFargate && b.oidc == nil {
+		return nil, b.config.Errorf("karpenter", "Joiner will run on Fargate, which has no Pod Identity; set iam.withOIDC: true")
+	}
+	if !onFargate && len(b.config.Groups()) == 0 && b.cluster.Live == nil {
+		return nil, b.config.Errorf("karpenter", "Joiner needs somewhere to run: add a node group, or a Fargate profile for the namespace %s", incluster.Namespace)
+	}
+	nodeRole, err := b.addNodeRole(ctx)
+	if err != nil {
+		return nil, err
+	}
+	needs := []*engine.Step{identity.SpotRole(b.account)}
+	if b.config.Karpenter.InterruptionQueue {
+		needs = append(needs, queue.Steps(b.account)...)
+	}
+	role, granted := b.controllerRole(nodeRole)
+	needs = append(needs, granted, b.cluster.NodeAccess(nodeRole))
+	b.goals = append(b.goals, needs...)
+	if b.session == nil {
+		return nil, nil
+	}
+	release := b.session.Install(incluster.Chart{
+		Namespace: incluster.Namespace, Name: incluster.ReleaseName,
+		Values: func(current map[string]any) map[string]any { return b.chartValues(current, role) },
+		Rivals: map[string]string{"karpenter": "`joiner adopt` takes over from it", "joiner": "remove the karpenter block, or that installation"},
+	}, append(needs, b.compute...)...)
+	b.add(b.session.DefaultPool(func() map[string]any { return b.classSpec(nodeRole) }, release))
+	return release, nil
+}
+
+// addNodeRole uses the name in Karpenter's guide, which most node classes already have.
+func (b *builder) addNodeRole(ctx context.Context) (role *identity.Role, err error) {
+	if profile := b.config.Karpenter.InstanceProfile; profile != "" {
+		if role, err = identity.RoleInProfile(ctx, b.account, profile); err != nil {
+			return nil, b.config.Errorf("karpenter.defaultInstanceProfile", "%w", err)
+		}
+	} else {
+		role = identity.NewRole(b.account, identity.RoleSpec{
+			Name:   cloud.Shorten("KarpenterNodeRole-"+b.account.Cluster, 64),
+			Trust:  identity.Fixed(policy.ServiceTrust(policy.EC2Principal(b.account.Partition))),
+			Rights: identity.Fixed(identity.Rights{Managed: policy.NodeManagedPolicies(b.account.Partition)}),
+		})
+		b.add(identity.InstanceProfile(b.account, role.Name, role))
+	}
+	b.nodeRoles = append(b.nodeRoles, role)
+	return role, nil
+}
+
+func (b *builder) queueName() string {
+	if b.config.Karpenter.InterruptionQueue {
+		return queue.Name(b.account)
+	}
+	return ""
+}
+
+// controllerRole returns the role, and the step after which the controller's pods can assume it.
+func (b *builder) controllerRole(nodeRole *identity.Role) (*identity.Role, *engine.Step) {
+	a := b.account
+	spec := identity.RoleSpec{Name: controllerRoleName(a), Trust: policy.PodIdentityTrust, Needs: []*engine.Step{nodeRole.Step}, Rights: func() identity.Rights {
+		scope := policy.Scope{Partition: a.Partition, Region: a.Region, Account: a.ID, Cluster: a.Cluster, Queue: b.queueName(), NodeRoleARNs: []string{nodeRole.ARN}}
+		return identity.Rights{Inline: map[string]any{"controller": policy.Controller(scope)}}
+	}}
+	if b.oidc != nil {
+		role := identity.NewRole(a, b.oidc.Trusting(incluster.Namespace, serviceAccount, spec))
+		return role, role.Step
+	}
+	role := identity.NewRole(a, spec)
+	return role, b.podIdentity(incluster.Namespace, serviceAccount, role)
+}
+
+func (b *builder) chartValues(current map[string]any, role *identity.Role) map[string]any {
+	account := map[string]any{"name": serviceAccount}
+	if b.oidc != nil {
+		account["annotations"] = map[string]any{incluster.RoleAnnotation: role.ARN}
+	}
+	// CoreDNS may be waiting for a node from Joiner, so Joiner does not wait for CoreDNS.
+	values := incluster.MergeValues(map[string]any{"dnsPolicy": "Default"}, current, map[string]any{
+		"serviceAccount": account,
+		"settings":       map[string]any{"clusterName": b.account.Cluster, "region": b.account.Region, "interruptionQueue": b.queueName()},
+	}, b.Values, imageValues(b.Image))
+	controller, _ := values["controller"].(map[string]any)
+	if image, _ := controller["image"].(map[string]any); image["repository"] == nil {
+		b.account.Warnf("no --image is given, so Joiner's pods start only on nodes that already hold its image; push the one that `make dist` builds, and apply again with --image")
+	}
+	return values
+}
+
+// imageValues splits repository[:tag][@digest].
+func imageValues(reference string) map[string]any {
+	if reference == "" {
+		return nil
+	}
+	repository, digest, _ := strings.Cut(reference, "@")
+	tag := ""
+	if colon := strings.LastIndex(repository, ":"); colon > strings.LastIndex(repository, "/") {
+		repository, tag = repository[:colon], repository[colon+1:]
+	}
+	return map[string]any{"controller": map[string]any{"image": map[string]any{"repository": repository, "tag": tag, "digest": digest}}}
+}
+
+// classSpec selects by ID, because Joiner puts no tags on a network that it did not make.
+func (b *builder) classSpec(nodeRole *identity.Role) map[string]any {
+	byID := func(ids ...string) (terms []any) {
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+			terms = append(terms, map[string]any{"id": id})
+		}
+		return terms
+	}
+	subnets := b.cluster.Network.Subnets.Private()
+	if len(subnets) == 0 || b.cluster.Network.Isolated() {
+		subnets = b.cluster.Network.Subnets.Public()
+	}
+	spec := map[string]any{
+		"amiSelectorTerms":    []any{map[string]any{"alias": "al2023@latest"}},
+		"subnetSelectorTerms": byID(subnets.IDs()...), "securityGroupSelectorTerms": byID(b.cluster.SecurityGroup()),
+	}
+	if profile := b.config.Karpenter.InstanceProfile; profile != "" {
+		spec["instanceProfile"] = profile
+	} else {
+		spec["role"] = nodeRole.Name
+	}
+	if len(b.account.UserTags) > 0 {
+		spec["tags"] = b.account.UserTags
+	}
+	return spec
+}

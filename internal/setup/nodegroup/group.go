@@ -1,0 +1,135 @@
+// Package nodegroup makes fixed groups of nodes, managed and self-managed, with launch templates that join the cluster.
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"joiner.dev/joiner/internal/policy"
+	"joiner.dev/joiner/internal/setup/cloud"
+	"joiner.dev/joiner/internal/setup/clusterconfig"
+	"joiner.dev/joiner/internal/setup/ekscluster"
+	"joiner.dev/joiner/internal/setup/engine"
+	"joiner.dev/joiner/internal/setup/identity"
+	"joiner.dev/joiner/internal/setup/network"
+)
+
+// group is one node group of the file.
+type group struct {
+	*clusterconfig.NodeGroup
+	cluster *ekscluster.Cluster
+	account *cloud.Account
+	role    *identity.Role
+
+	// These are found out at each look.
+	subnets  network.Subnets
+	hardware hardware
+	// rootDevice is the device name of the disk that volumeSize is about.
+	rootDevice string
+}
+
+// MadeElsewhere reports whether a group of this name exists that Joiner did not make.
+func MadeElsewhere(ctx context.Context, cluster *ekscluster.Cluster, spec *clusterconfig.NodeGroup) (bool, error) {
+	if !cluster.Exists() {
+		return false, nil
+	}
+	if !spec.Managed {
+		// eksctl gives its Auto Scaling groups random names, and marks them with these tags.
+		found, err := describeScalingGroups(ctx, cluster.Account, cloud.Tags{"alpha.eksctl.io/cluster-name": cluster.Account.Cluster, "alpha.eksctl.io/nodegroup-name": spec.Name})
+		return len(found) > 0, err
+	}
+	live, err := ekscluster.NodeGroup(ctx, cluster.Account, spec.Name)
+	if err != nil || live == nil {
+		return false, err
+	}
+	ours, err := cluster.Account.Owns(live.Tags)
+	return !ours, err
+}
+
+// New returns the step that makes a group, and the role of its nodes. EKS admits a managed group's role by itself.
+func New(cluster *ekscluster.Cluster, spec *clusterconfig.NodeGroup, needs ...*engine.Step) (*engine.Step, *identity.Role) {
+	g := &group{NodeGroup: spec, cluster: cluster, account: cluster.Account}
+	g.role = g.newRole()
+	needs = append(slices.Clone(needs), g.role.Step)
+	if !g.Managed {
+		needs = append(needs, identity.InstanceProfile(g.account, g.resourceName(), g.role), cluster.NodeAccess(g.role))
+	}
+	return cluster.Part("node group "+g.Name, g.look, needs...), g.role
+}
+
+// resourceName names the group's role, profile, template and Auto Scaling group.
+func (g *group) resourceName() string { return g.account.Name("nodes", g.Name) }
+
+// newRole gives each group a role of its own, because deleting a managed group takes its role out of aws-auth.
+func (g *group) newRole() *identity.Role {
+	if g.IAM.RoleARN != "" {
+		return identity.GivenRole(g.account, g.IAM.RoleARN)
+	}
+	// As with eksctl, the user's list replaces the default one.
+	managed := g.IAM.PolicyARNs
+	if len(managed) == 0 {
+		managed = policy.NodeManagedPolicies(g.account.Partition)
+	}
+	return identity.NewRole(g.account, identity.RoleSpec{
+		Name: cmp.Or(g.IAM.RoleName, g.resourceName()), Boundary: g.IAM.Boundary, Tags: g.Tags,
+		Trust:  identity.Fixed(policy.ServiceTrust(policy.EC2Principal(g.account.Partition))),
+		Rights: identity.Fixed(identity.NodeRights(g.account, managed, g.IAM.Policy, g.IAM.Addons)),
+	})
+}
+
+func (g *group) look(ctx context.Context) ([]engine.Change, error) {
+	if err := g.findSubnets(ctx); err != nil {
+		return nil, err
+	}
+	if g.Managed {
+		return g.lookManaged(ctx)
+	}
+	return g.lookSelfManaged(ctx)
+}
+
+func (g *group) errorf(field, format string, args ...any) error {
+	return g.cluster.Config.Errorf(g.Path+"."+field, format, args...)
+}
+
+func (g *group) findSubnets(ctx context.Context) (err error) {
+	all := g.cluster.Network.Subnets
+	if len(g.Subnets) > 0 {
+		if g.subnets, err = g.cluster.Network.Select(ctx, g.Subnets); err != nil {
+			return g.errorf("subnets", "%w", err)
+		}
+		// A zone's name stands for both of its subnets.
+		if tier := g.subnets.Where(func(s *network.Subnet) bool { return s.Public != g.Private }); len(g.subnets) > len(g.Subnets) {
+			g.subnets = tier
+		}
+		return nil
+	}
+	g.subnets = all.Where(func(s *network.Subnet) bool { return s.Public != g.Private })
+	if len(g.subnets) == 0 {
+		return g.errorf("privateNetworking", "is %t, and the cluster has no such subnets; set it to %t, or list subnets", g.Private, !g.Private)
+	}
+	for _, zone := range g.Zones {
+		if !slices.ContainsFunc(g.subnets, func(s *network.Subnet) bool { return s.Zone == zone }) {
+			return g.errorf("availabilityZones", "the cluster has no subnet for this group in %s; list its zones in the top-level availabilityZones", zone)
+		}
+	}
+	g.subnets = g.subnets.Where(func(s *network.Subnet) bool { return len(g.Zones) == 0 || slices.Contains(g.Zones, s.Zone) })
+	return nil
+}
+
+// labels adds those that eksctl gives, because workloads select on them.
+func (g *group) labels() map[string]string {
+	labels := map[string]string{"alpha.eksctl.io/nodegroup-name": g.Name, "alpha.eksctl.io/cluster-name": cloud.Shorten(g.account.Cluster, 63)}
+	maps.Copy(labels, g.Labels)
+	return labels
+}
+
+func needsReplacement(err error) error {
+	return fmt.Errorf("%w; add a group under a new name, move the pods, and delete this one", err)
+}
+
+func sizes(minimum, desired, maximum int32) string {
+	return fmt.Sprintf("%d nodes (%d to %d)", desired, minimum, maximum)
+}
