@@ -12,38 +12,26 @@ import (
 	"joiner.dev/joiner/api/condition"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/planner"
 	"joiner.dev/joiner/internal/watch"
 )
 
-// emptyFor is the least time that a node must have been empty, so that pods being replaced can return to it.
-const emptyFor = 5 * time.Second
-
-// runEmptiness removes the nodes that have been empty for their pool's consolidateAfter.
+// runEmptiness removes the nodes that have been empty for their pool's consolidateAfter, within its budgets.
 func (c *Controller) runEmptiness(ctx context.Context) error {
 	return c.repeat(ctx, "removing empty nodes", c.fleetChanged, time.Second, func(ctx context.Context) (time.Duration, error) {
-		var wait time.Duration
+		snapshot := c.state.Snapshot()
+		if !slices.ContainsFunc(snapshot.Nodes, func(n *model.Node) bool { return n.Claim != "" && n.Phase == model.Ready && isVacant(n) }) {
+			return 0, nil
+		}
 		var empty []*model.Node
-		for _, n := range c.state.Snapshot().Nodes {
-			if at, removable := c.removableAt(n); removable && time.Now().Before(at) {
-				wait = sooner(wait, until(at))
-			} else if removable {
-				empty = append(empty, n)
+		for _, action := range planner.Disrupt(snapshot, planner.Scope{SkipSearch: true}).Actions {
+			if action.Reason == model.Empty {
+				empty = append(empty, action.Remove...)
 			}
 		}
-		return wait, errors.Join(inParallel(empty, func(n *model.Node) error { return c.removeEmpty(ctx, watch.IDOf(n)) })...)
+		// The timers and schedules that keep the other empty nodes run out without any event.
+		return 2 * time.Second, errors.Join(inParallel(empty, func(n *model.Node) error { return c.removeEmpty(ctx, watch.IDOf(n)) })...)
 	})
-}
-
-// removableAt returns when a node may go for being empty, if it stays as it is.
-func (c *Controller) removableAt(n *model.Node) (time.Time, bool) {
-	m, pool, room := c.state.Machine(watch.IDOf(n)), c.state.Pool(n.Pool), c.buffered.Load()
-	if m.Claim == nil || pool == nil || room == nil || c.providerOf(m.Claim.Spec.NodeClassRef) == nil ||
-		pool.Replicas != nil || pool.Disruption.ConsolidateAfter == model.Never ||
-		n.Phase != model.Ready || !isVacant(n) || len(room.on[watch.IDOf(n)]) > 0 || !condition.IsTrue(m.Claim, karpv1.ConditionInitialized) {
-		return time.Time{}, false
-	}
-	quiet := slices.MaxFunc([]time.Time{n.LastPodEvent, condition.Get(m.Claim, karpv1.ConditionInitialized).LastTransitionTime.Time}, time.Time.Compare)
-	return slices.MaxFunc([]time.Time{quiet.Add(max(pool.Disruption.ConsolidateAfter, emptyFor)), n.NominatedUntil}, time.Time.Compare), true
 }
 
 func isVacant(n *model.Node) bool {
@@ -53,7 +41,7 @@ func isVacant(n *model.Node) bool {
 
 func (c *Controller) removeEmpty(ctx context.Context, id watch.ID) error {
 	m := c.state.Machine(id)
-	if m.Claim == nil || m.Node == nil {
+	if m.Claim == nil || m.Node == nil || c.providerOf(m.Claim.Spec.NodeClassRef) == nil {
 		return nil
 	}
 	if err := c.rereadPods(ctx, m.Node.Name); err != nil {
