@@ -26,7 +26,11 @@ func (s *solver) volumeBound(load []Entry) float64 {
 	}
 	prices := make([]float64, len(demand))
 	s.simplex.solve(shapes, demand, prices)
-	return worthOf(prices, demand)
+	bound, premiums := worthOf(prices, demand), s.premiums(load, shapes, prices)
+	for _, e := range load {
+		bound += premiums[e.Item] * float64(e.Count)
+	}
+	return bound
 }
 
 // itemBound is the cost of the bins that one item needs by itself.

@@ -13,16 +13,23 @@ const closeEnough = 0.002
 
 // solve packs the load once, and then spends the effort on doing better.
 func (s *solver) solve(load []Entry, quotas []int64, effort int) packing {
+	start := s.steps
+	demand, units := s.demandOf(load)
+	prices := s.pricesFor(demand, quotas, 0)
+	shapes := make([]*Shape, len(s.kinds))
+	for k := range s.kinds {
+		shapes[k] = s.kinds[k].Shape
+	}
+	premiums := s.premiums(load, shapes, prices)
+	s.resetWeights(load, prices, premiums)
 	best := s.run(load, quotas, firstStyle)
 	if effort <= 0 || len(best.bins) == 0 {
 		return best
 	}
-	demand, units := s.demandOf(load)
-	prices := s.pricesFor(demand, quotas, 0)
 	goal := worthOf(prices, demand) * (1 + closeEnough)
 	// A few units have few packings, and more rounds would only repeat them.
 	rounds := 4 * (units - 1)
-	passSteps, end := s.steps, s.steps+effort
+	passSteps, end := s.steps-start, s.steps+effort
 
 	for last, round := best, 0; round < rounds && s.steps+passSteps < end-effort/2; round++ {
 		if len(best.left) == 0 && best.cost <= goal {
@@ -34,9 +41,7 @@ func (s *solver) solve(load []Entry, quotas []int64, effort int) packing {
 			best = last
 		}
 	}
-	for i := range s.weight {
-		s.weight[i] = 1
-	}
+	s.resetWeights(load, prices, premiums)
 	r := newRepacker(s, best, quotas, prices)
 	for round := 0; round < 2*rounds && s.steps < end && r.cost > goal && len(r.bins) > 1; round++ {
 		r.repackSome()

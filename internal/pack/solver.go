@@ -47,9 +47,6 @@ type twin struct {
 func newSolver(p *Problem, shapes []int) *solver {
 	s := &solver{Problem: p, rng: rand.New(rand.NewPCG(p.Seed, 1)), weight: make([]float64, len(p.Items))}
 	s.filler = newFiller(p.Tallies, &s.steps)
-	for i := range s.weight {
-		s.weight[i] = 1
-	}
 	order := func(a, b *Shape) int { return cmp.Or(cmp.Compare(a.Price, b.Price), slices.Compare(a.Room, b.Room)) }
 	slices.SortStableFunc(shapes, func(a, b int) int { return order(&p.Shapes[a], &p.Shapes[b]) })
 	cells := map[string]int{}

@@ -24,10 +24,9 @@ func (a *allowance) of(r route) int {
 func (p *planner) tighten(a *allowance, lots []lot, freeze bool) bool {
 	refused := map[route]bool{}
 	for _, l := range lots {
-		for _, r := range l.pods {
-			if l.refused > 0 && r.reroutable {
-				refused[r] = true
-			}
+		// A bundle is blamed on the pod that joined it last, so that those before get another chance.
+		if last := l.pods[len(l.pods)-1]; l.refused > 0 && last.reroutable {
+			refused[last] = true
 		}
 	}
 	if len(refused) == 0 {
