@@ -1,6 +1,9 @@
 package policy
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // Scope names what a controller's policy is confined to.
 type Scope struct {
@@ -11,11 +14,12 @@ type Scope struct {
 	NodeRoleARNs []string
 }
 
-// Controller is the policy that `joiner run` needs. It fits in one managed policy.
+// Controller is the policy that `joiner run` needs. It fits inline on a role whatever the names,
+// and in one managed policy while the cluster's name has up to 40 characters.
 //
 // The controller can create only what carries the cluster's tags, and change or delete only that.
 func Controller(s Scope) Document {
-	return document(append(s.shared(),
+	return document(append(slices.Concat(s.shared(), s.diagnosing()),
 		Statement{
 			Sid: "ManageProfiles", Resource: s.profiles(), Condition: s.profileTags("aws:ResourceTag/"),
 			Action: Values{"iam:AddRoleToInstanceProfile", "iam:RemoveRoleFromInstanceProfile", "iam:DeleteInstanceProfile"},
@@ -119,6 +123,28 @@ func (s Scope) reading() []Statement {
 		{
 			Sid: "ReadNamed", Action: Values{"eks:DescribeCluster", "ssm:GetParameter"},
 			Resource: Values{s.arn("eks", s.Account, "cluster/"+s.Cluster), s.arn("ssm", "", "parameter/aws/service/*")},
+		},
+	}
+}
+
+// diagnosing lets the controller find out why a node has not joined.
+func (s Scope) diagnosing() []Statement {
+	return []Statement{
+		{
+			Sid: "ReadBoot", Action: Values{"ec2:DescribeInstanceAttribute", "ec2:GetConsoleOutput"},
+			Resource: s.ec2("instance"), Condition: s.nodeTags("aws:ResourceTag/"),
+		},
+		{
+			Sid: "ReadNetwork", Resource: Values{"*"}, Condition: Condition{}.and(equals, "aws:RequestedRegion", s.Region),
+			Action: Values{
+				"ec2:DescribeDhcpOptions", "ec2:DescribeNatGateways", "ec2:DescribeNetworkAcls", "ec2:DescribeRouteTables",
+				"ec2:DescribeVpcAttribute", "ec2:DescribeVpcEndpoints", "ec2:DescribeVpcs",
+				"ec2:GetEbsDefaultKmsKeyId", "ec2:GetEbsEncryptionByDefault",
+			},
+		},
+		{
+			Sid: "ReadNodeRights", Action: Values{"eks:DescribeAccessEntry", "iam:SimulatePrincipalPolicy"},
+			Resource: append(Values{s.arn("eks", s.Account, "access-entry/"+s.Cluster+"/*")}, s.NodeRoleARNs...),
 		},
 	}
 }

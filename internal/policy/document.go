@@ -9,8 +9,11 @@ import (
 	"strings"
 )
 
-// ManagedSizeLimit is how many characters a managed policy may have, white space aside.
-const ManagedSizeLimit = 6144
+// How many characters, white space aside, a managed policy may have, and a role's inline policies together.
+const (
+	ManagedSizeLimit = 6144
+	InlineSizeLimit  = 10240
+)
 
 // Document is an IAM policy.
 type Document struct {

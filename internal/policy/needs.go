@@ -1,5 +1,10 @@
 package policy
 
+import (
+	"slices"
+	"strings"
+)
+
 // Need says what the controller does with one of its rights.
 type Need struct {
 	Action string
@@ -18,7 +23,7 @@ func Needs() []Need {
 		noQueue   = "nodes are not drained ahead of interruptions"
 		table     = "the built-in table stands in for the region's instance types"
 	)
-	return []Need{
+	needs := []Need{
 		{"ec2:CreateFleet", true, noLaunch},
 		{"ec2:CreateLaunchTemplate", true, noLaunch},
 		{"ec2:CreateTags", true, noLaunch},
@@ -51,4 +56,9 @@ func Needs() []Need {
 		{"sqs:ReceiveMessage", false, noQueue},
 		{"ssm:GetParameter", false, "AMIs cannot be selected by alias or SSM parameter"},
 	}
+	for _, action := range document(Scope{}.diagnosing()...).Actions() {
+		needs = append(needs, Need{action, false, "some causes of a node that does not join are not found"})
+	}
+	slices.SortFunc(needs, func(a, b Need) int { return strings.Compare(a.Action, b.Action) })
+	return needs
 }

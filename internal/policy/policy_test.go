@@ -17,10 +17,12 @@ func scope(region, cluster string) Scope {
 	}
 }
 
-func TestControllerFitsOneManagedPolicyWithTheLongestNames(t *testing.T) {
+func TestControllerFitsIAMsLimits(t *testing.T) {
 	for _, region := range []string{"ap-southeast-7", "cn-northwest-1", "us-gov-west-1"} {
-		if size := len(Controller(scope(region, strings.Repeat("c", 100))).JSON()); size > ManagedSizeLimit {
-			t.Errorf("%s: %d characters, over the limit of %d", region, size, ManagedSizeLimit)
+		for nameLength, limit := range map[int]int{40: ManagedSizeLimit, 100: InlineSizeLimit} {
+			if size := len(Controller(scope(region, strings.Repeat("c", nameLength))).JSON()); size > limit {
+				t.Errorf("%s, a name of %d characters: %d, over the limit of %d", region, nameLength, size, limit)
+			}
 		}
 	}
 }
@@ -53,7 +55,7 @@ func TestEveryChangeIsConfinedByAConditionOrCreatesNothing(t *testing.T) {
 			_, verb, _ := strings.Cut(action, ":")
 			return !strings.HasPrefix(verb, "Describe") && !strings.HasPrefix(verb, "Get") && !strings.HasPrefix(verb, "List")
 		})
-		if changes && len(s.Condition) == 0 && s.Sid != "LaunchWith" && s.Sid != "Interruptions" {
+		if changes && len(s.Condition) == 0 && !slices.Contains([]string{"LaunchWith", "Interruptions", "ReadNodeRights"}, s.Sid) {
 			t.Errorf("%s allows %v unconditionally", s.Sid, s.Action)
 		}
 	}

@@ -54,6 +54,8 @@ type Provider interface {
 type Class struct {
 	// NotReady, when set, is why nothing can be launched. Types may still price the nodes that exist.
 	NotReady string
+	// Pending, beside NotReady, means that no fault is known: the class has not been looked up yet, as after a start.
+	Pending bool
 	// Labels are set on each of the class's nodes.
 	Labels map[string]string
 	// Types is never changed in place: a change gives a new slice.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/api/condition"
 	"joiner.dev/joiner/internal/catalog"
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/provider"
@@ -49,7 +50,7 @@ func (p *Provider) Class(name string) provider.Class {
 	if v := p.classes.view(name); v != nil {
 		return v.Class
 	}
-	return provider.Class{NotReady: unknownClass(name)}
+	return provider.Class{NotReady: unknownClass(name), Pending: true}
 }
 
 func unknownClass(name string) string {
@@ -123,6 +124,7 @@ func (c *classes) view(name string) *view {
 	}
 	v := &view{resolved: r, epoch: epoch, byName: map[string]*model.InstanceType{}}
 	v.Class = provider.Class{NotReady: r.notReady(), Labels: catalog.ClassLabels(r.class), Types: c.instanceTypes(r)}
+	v.Pending = v.NotReady != "" && r.class.DeletionTimestamp == nil && !condition.IsFalse(r.class, condition.Ready)
 	if r.group.id != "" {
 		v.Labels[awsv1.LabelPlacementGroupID] = r.group.id
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	"joiner.dev/joiner/api/condition"
@@ -158,5 +159,8 @@ func (p *Provider) Registered(ctx context.Context, claim *karpv1.NodeClaim, capa
 		p.warnOnce("instances are not tagged with their names", err)
 		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(p.annotate(ctx, claim, map[string]string{awsv1.AnnotationTagged: "true"}))
 }

@@ -84,8 +84,9 @@ func (p *Provider) learn(ctx context.Context, claim *karpv1.NodeClaim, capacity 
 	if it == nil || claim.Status.NodeName == "" || claim.Status.ImageID != catalog.ImageFor(v.class.Status.AMIs, it.Labels) {
 		return nil
 	}
+	// Asking the cache would make it hold a second copy of every node.
 	var node corev1.Node
-	if err := p.kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); err != nil {
+	if err := p.fresh.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, &node); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	a := model.ResourcesOf(node.Status.Allocatable)

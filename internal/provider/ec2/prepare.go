@@ -47,6 +47,9 @@ func (p *Provider) Prepare(ctx context.Context, claim *karpv1.NodeClaim, choices
 	if v == nil {
 		return "", failure(provider.Throttled, "NodeClassNotReady", errors.New(unknownClass(claim.Spec.NodeClassRef.Name)))
 	}
+	if v.Pending {
+		return "", failure(provider.Throttled, "NodeClassNotReady", errors.New(v.NotReady))
+	}
 	if v.NotReady != "" {
 		return "", failure(provider.Misconfigured, "NodeClassNotReady", errors.New(v.NotReady))
 	}
