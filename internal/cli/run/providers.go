@@ -21,6 +21,13 @@ func (s *settings) addProviders(ctx context.Context, mgr manager.Manager) ([]pro
 		}
 		providers = append(providers, p)
 	}
+	if slices.Contains(s.providers, "hosts") {
+		p, err := s.addHosts(mgr)
+		if err != nil {
+			return nil, err
+		}
+		providers = append(providers, p)
+	}
 	return providers, nil
 }
 

@@ -144,6 +144,9 @@ func (l *loop) sync(ctx context.Context) error {
 	}
 	l.mu.Unlock()
 
+	if l.readOnly {
+		return nil
+	}
 	l.dispatch(ctx, hosts)
 	errs := []error{l.approveRenewals(ctx, hosts)}
 	for name, c := range classes {

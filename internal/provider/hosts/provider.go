@@ -32,7 +32,9 @@ import (
 type Options struct {
 	// Namespace holds the classes' Secrets.
 	Namespace string
-	Log       *slog.Logger
+	// ReadOnly offers the stock as the Hosts' status shows it, and touches neither them nor their machines.
+	ReadOnly bool
+	Log      *slog.Logger
 }
 
 // installer does the work on hosts. It is a host.Installer, but for tests of the bookkeeping.
@@ -47,6 +49,7 @@ type Provider struct {
 	config    *rest.Config
 	client    client.Client
 	namespace string
+	readOnly  bool
 	log       *slog.Logger
 	// newInstaller reads a class's Secret and settings.
 	newInstaller  func(context.Context, *v1alpha1.HostClass) (installer, error)
@@ -75,7 +78,7 @@ func New(config *rest.Config, options Options) (*Provider, error) {
 		return nil, err
 	}
 	p := &Provider{
-		config: config, client: c, namespace: options.Namespace, log: cmp.Or(options.Log, slog.Default()),
+		config: config, client: c, namespace: options.Namespace, readOnly: options.ReadOnly, log: cmp.Or(options.Log, slog.Default()),
 		changed: make(chan struct{}, 1), wake: make(chan struct{}, 1),
 		hosts: map[string]*v1alpha1.Host{}, classes: map[string]*class{}, held: map[string]request{},
 	}

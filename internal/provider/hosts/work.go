@@ -33,11 +33,11 @@ type task func(context.Context, *v1alpha1.Host) error
 // next returns what a host needs now, if anything, and the least time between two such pieces of work.
 func (p *Provider) next(h *v1alpha1.Host) (task, time.Duration) {
 	status, deleted := h.Status, h.DeletionTimestamp != nil
-	c, classErr := p.classOf(h)
+	_, classErr := p.classOf(h)
 	switch {
 	case status.Phase == v1alpha1.HostResetting:
 		return p.reset, 5 * retryPause
-	case status.Claim != nil && (deleted || status.Phase == v1alpha1.HostSetAside || c != nil && c.object.DeletionTimestamp != nil):
+	case status.Claim != nil && (deleted || status.Phase == v1alpha1.HostSetAside):
 		return p.dropClaim, 5 * retryPause
 	case deleted:
 		return func(ctx context.Context, h *v1alpha1.Host) error { return p.setFinalizer(ctx, h.Name, false) }, retryPause
