@@ -1,6 +1,6 @@
 // Package api gathers the Kubernetes kinds that Joiner serves. Those that Karpenter also serves
 // have the same form on the wire, and keep what they read: "720h" is not rewritten, and an empty list
-// stays distinct from an absent one.
+// stays distinct from an absent one. Only quantities take their canonical form, as in Kubernetes' own kinds.
 package api
 
 import (
@@ -16,7 +16,7 @@ import (
 )
 
 //go:generate controller-gen object crd paths=./... output:crd:dir=crds
-//go:generate go run ./internal/tighten crds
+//go:generate go run ./internal/amend crds
 
 // AddToScheme registers every kind that Joiner serves.
 func AddToScheme(s *runtime.Scheme) error {

@@ -333,8 +333,8 @@ spec:
                         The value should be a CamelCase string.
                         This field may not be empty.
                       maxLength: 1024
-                      minLength: 1
-                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      minLength: 0
+                      pattern: ^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$
                       type: string
                     status:
                       description: status of the condition, one of True, False, Unknown.
@@ -350,8 +350,6 @@ spec:
                       type: string
                   required:
                   - lastTransitionTime
-                  - message
-                  - reason
                   - status
                   - type
                   type: object

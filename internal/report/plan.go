@@ -106,7 +106,7 @@ func New(s *model.Snapshot, p *model.Plan, took time.Duration) *Plan {
 	cost := p.HourlyCost()
 	r := &Plan{
 		Summary: Summary{
-			Placed: p.Placed(), HourlyCost: round(cost), MonthlyCost: round(cost * HoursPerMonth),
+			Placed: p.Placed(), HourlyCost: round(cost), MonthlyCost: math.Round(cost*HoursPerMonth*100) / 100,
 			LowerBound: round(p.LowerBound), PlanSeconds: took.Seconds(),
 		},
 		Nodes: make([]Node, 0, len(p.Nodes)), ExistingNodes: existingNodes(s, p), Unplaced: unplaced(p),

@@ -12,6 +12,7 @@ import (
 	"joiner.dev/joiner/internal/cli/input"
 	"joiner.dev/joiner/internal/convert"
 	"joiner.dev/joiner/internal/document"
+	"joiner.dev/joiner/internal/report"
 )
 
 type command struct {
@@ -49,6 +50,7 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	if len(c.files) == 0 {
 		return errors.New("name what to convert with -f: a file, a folder, or - for stdin")
 	}
+	input.EndOnSignal()
 	sources, err := document.Load(c.files, cmd.InOrStdin())
 	if err != nil {
 		return err
@@ -66,7 +68,7 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	for _, note := range stream.Notes {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", note.Level, note.Text)
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", note.Level, report.Printable(note.Text))
 	}
 	if stream.Converted == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "The input has no object of an old Karpenter API.")

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,6 +34,10 @@ type Input struct {
 
 	sizing catalog.Options
 }
+
+// EndOnSignal lets Ctrl-C end the process at once, even while it waits on stdin or plans.
+// It suits a command that changes nothing, and so has nothing to undo.
+func EndOnSignal() { signal.Reset(os.Interrupt, syscall.SIGTERM) }
 
 // Load reads the files, and the cluster if there are no files or a flag names one.
 func (f *Flags) Load(cmd *cobra.Command) (*Input, error) {

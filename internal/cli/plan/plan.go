@@ -43,6 +43,7 @@ those of the same name. The exit code is 3 if a pod stays unplaced.`,
 }
 
 func (c *command) run(cmd *cobra.Command, _ []string) error {
+	input.EndOnSignal()
 	collector := tuneCollector()
 	defer collector.restore()
 	in, err := c.input.Load(cmd)
@@ -79,7 +80,7 @@ func makePlan(in *input.Input) (*report.Plan, error) {
 		return nil, fmt.Errorf("the plan failed its own check, which is a bug in Joiner: %w", err)
 	}
 	result := report.New(snapshot, plan, time.Since(start))
-	result.Warnings = append(result.Warnings[:0:0], slices.Concat(in.Set.Warnings(), assumptions, result.Warnings)...)
+	result.Warnings = slices.Insert(result.Warnings, 0, append(in.Set.Warnings(), assumptions...)...)
 	result.Prices = report.Prices{Region: in.Catalog.Region, Date: in.Catalog.Date, Currency: in.Catalog.Currency}
 	maps.Copy(result.Skipped, in.Set.Skipped)
 	return result, nil

@@ -1,5 +1,5 @@
-// Command tighten adds to the generated CRDs the constraints that controller-gen has no marker for:
-// those on the fields of Kubernetes' own Taint type, and on the values of a map of strings.
+// Command amend sets in the generated CRDs the constraints that controller-gen has no marker for: those
+// on the fields of Kubernetes' own Taint and Condition types, and on the values of a map of strings.
 package main
 
 import (
@@ -23,25 +23,29 @@ const (
 
 type schema = map[string]any
 
-// constraints maps a field's path to what is added to its schema. "[]" is a list's item, "{}" a map's value.
+// constraints maps a field's path to what is set in its schema. "[]" is a list's item, "{}" a map's value.
 type constraints map[string]schema
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: tighten FOLDER")
+		log.Fatal("usage: amend FOLDER")
 	}
 	pool := taints("spec.template.spec")
 	pool["spec.template.metadata.labels.{}"] = schema{"maxLength": 63, "pattern": `^(` + name + `)?$`}
+	// Claims that an old Karpenter wrote have conditions without a reason.
+	claim := taints("spec")
+	claim["status.conditions.[]"] = schema{"required": []string{"lastTransitionTime", "status", "type"}}
+	claim["status.conditions.[].reason"] = schema{"minLength": 0, "pattern": `^([A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?)?$`}
 	reserved, threshold := schema{"pattern": `^\+?` + amount + `$`}, schema{"pattern": `^(` + percentage + `|[+-]?` + amount + `)?$`}
 	for file, c := range map[string]constraints{
 		"karpenter.sh_nodepools.yaml":  pool,
-		"karpenter.sh_nodeclaims.yaml": taints("spec"),
+		"karpenter.sh_nodeclaims.yaml": claim,
 		"karpenter.k8s.aws_ec2nodeclasses.yaml": {
 			"spec.kubelet.kubeReserved.{}": reserved, "spec.kubelet.systemReserved.{}": reserved,
 			"spec.kubelet.evictionHard.{}": threshold, "spec.kubelet.evictionSoft.{}": threshold,
 		},
 	} {
-		if err := tighten(filepath.Join(os.Args[1], file), c); err != nil {
+		if err := amend(filepath.Join(os.Args[1], file), c); err != nil {
 			log.Fatalf("%s: %v", file, err)
 		}
 	}
@@ -57,7 +61,7 @@ func taints(parent string) constraints {
 	return c
 }
 
-func tighten(file string, c constraints) error {
+func amend(file string, c constraints) error {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return err
