@@ -87,25 +87,6 @@ func (t *term) least() int {
 	return least
 }
 
-// Widen makes each hard spread count the domains that these new nodes would open, even if they are
-// bought for other pods. It reports whether any was new, in which case the plan must be made again.
-func (s *State) Widen(bought bitset.Set) bool {
-	widened := false
-	opened := map[*Mask]*Mask{}
-	for _, t := range s.terms {
-		if t.kind != spread || t.perHost() || t.soft || len(t.owners) == 0 {
-			continue
-		}
-		if opened[t.scope] == nil {
-			opened[t.scope] = s.Mask(bought.And(t.scope.Set))
-		}
-		if domains := s.domainsOf(t.column, opened[t.scope]); !t.domains.Covers(domains) {
-			t.domains, widened = t.domains.Or(domains), true
-		}
-	}
-	return widened
-}
-
 // Crowding is how many pods the spreads that concern these rules already count at the spot.
 // Filling the least crowded domain first keeps the most choices open.
 func (r *Rules) Crowding(at Spot) int {

@@ -84,6 +84,7 @@ type Disruption struct {
 	// Eligible counts, by reason, the nodes that only a budget or the search could keep.
 	Eligible map[string]int
 	// Unfinished is set if the search ran out of steps. Another seed looks at other nodes.
+	// Otherwise keep the seed: with it, a fleet for which nothing was found stays as it is.
 	Unfinished bool
 }
 

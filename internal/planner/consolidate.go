@@ -13,7 +13,7 @@ import (
 
 const (
 	// consolidationEffort is the step budget of each of the search's three parts.
-	consolidationEffort = searchEffort
+	consolidationEffort = searchEffort / 2
 	// largestGroup is the most nodes that one action removes.
 	largestGroup = 12
 )

@@ -121,14 +121,9 @@ func (d *disrupter) classesFor(groups []model.PodGroup) []*fit.Class {
 			part.Members, part.Count = nil, 0
 			copies[whole], classes = part, append(classes, part)
 		}
-		part.Count += g.Count
-		if at := slices.IndexFunc(part.Members, func(m model.PodGroup) bool { return m.Class == g.Class }); at >= 0 {
-			part.Members[at].Count += g.Count
-		} else {
-			part.Members = append(part.Members, g)
-		}
+		part.Members, part.Count = append(part.Members, g), part.Count+g.Count
 	}
-	d.steps += 60 * len(groups)
+	d.steps += 100 * len(groups)
 	return classes
 }
 

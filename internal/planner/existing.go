@@ -30,6 +30,17 @@ func (p *planner) listRoomyNodes() {
 		x, y := &p.Sites[a], &p.Sites[b]
 		return cmp.Or(cmp.Compare(x.Node.Phase, y.Node.Phase), cmp.Compare(bulk(x.Room), bulk(y.Room)), a-b)
 	})
+	most := int64(0)
+	for _, site := range p.roomy {
+		most = max(most, bulk(p.Sites[site].Room))
+		p.mostRoom = append(p.mostRoom, most)
+	}
+}
+
+// roomyFor leaves out the nodes at the start of the list that were always too small for the class.
+func (p *planner) roomyFor(c *fit.Class) []int {
+	from, _ := slices.BinarySearch(p.mostRoom[:len(p.roomy)], bulk(c.Size))
+	return p.roomy[from:]
 }
 
 // sweep is one class's search of the existing nodes: under its rules, and then, on ready nodes,
@@ -41,9 +52,9 @@ type sweep struct {
 }
 
 func (r *router) sweepFor(t *traveller, rules *fit.Rules) sweep {
-	s := sweep{rules: [2]*fit.Rules{rules}, nodes: [2][]int{r.roomy}}
+	s := sweep{rules: [2]*fit.Rules{rules}, nodes: [2][]int{r.roomyFor(t.class)}}
 	if hard := r.HardRules(t.class.Profile); hard != rules && !r.keepPreferences {
-		s.rules[1], s.nodes[1] = hard, r.roomy
+		s.rules[1], s.nodes[1] = hard, s.nodes[0]
 	}
 	return s
 }
@@ -57,7 +68,7 @@ func (s *sweep) fill(r *router, t *traveller) bool {
 			if t.left == 0 {
 				return true
 			}
-			r.steps++
+			r.steps += 2
 			node := &r.Sites[site]
 			if !pack.Fits(t.class.Size, node.Room) || !node.Open || !rules.Sites.Has(site) || i > 0 && node.Node.Phase != model.Ready {
 				continue

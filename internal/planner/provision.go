@@ -39,9 +39,11 @@ type planner struct {
 	keepPreferences bool
 
 	// roomy lists the existing nodes that could take some pod, in the order in which they are tried.
-	roomy   []int
-	menus   map[string]*menu
-	zoneUse map[string]int
+	// mostRoom is the greatest bulk of room that any had, up to each.
+	roomy    []int
+	mostRoom []int64
+	menus    map[string]*menu
+	zoneUse  map[string]int
 	// hosts counts the numbers given to machines that do not exist yet.
 	hosts, steps int
 }
@@ -95,7 +97,7 @@ func (p *planner) place(classes []*fit.Class) *outcome {
 		r := p.route(classes, allowed)
 		result := &outcome{onNodes: r.onNodes, unplaced: r.unplaced}
 		result.purchases, result.quotas = p.buy(r.lots)
-		if !p.tighten(allowed, r.lots, round >= freezeAfter) && !p.Widen(p.sitesOf(result.purchases)) {
+		if !p.tighten(allowed, r.lots, round >= freezeAfter) && !p.Widen(mark, p.sitesOf(result.purchases)) {
 			for _, l := range r.lots {
 				for _, pod := range l.pods {
 					if l.refused > 0 {

@@ -15,7 +15,7 @@ import (
 type berth struct {
 	at          fit.Spot
 	room        []int64
-	allocatable model.Resources
+	allocatable *model.Resources
 }
 
 // strandingCost estimates what more must be bought because evicted pods come back as new pods, which
@@ -66,18 +66,26 @@ func (d *disrupter) replay(sites []int, planned *outcome, pods []*fit.Class) flo
 }
 
 func (d *disrupter) berths(planned *outcome) []berth {
-	var berths []berth
-	for _, site := range d.roomy {
+	// The scheduler favours the emptiest nodes, so the others matter only where the plan needs them.
+	const emptiest = 100
+	sites := slices.Clone(d.roomy[max(0, len(d.roomy)-emptiest):])
+	for _, s := range planned.onNodes {
+		sites = append(sites, s.site)
+	}
+	slices.Sort(sites)
+	berths := make([]berth, 0, len(sites))
+	for _, site := range slices.Compact(sites) {
 		if s := &d.Sites[site]; s.Open {
-			berths = append(berths, berth{fit.Spot{Site: site, Host: site}, s.Room, s.Node.Allocatable})
+			berths = append(berths, berth{fit.Spot{Site: site, Host: site}, s.Room, &s.Node.Allocatable})
 		}
 	}
 	for _, buy := range planned.purchases {
 		for range buy.copies {
 			s := &d.Sites[buy.choices[0]]
-			berths = append(berths, berth{fit.Spot{Site: buy.choices[0], Host: d.newHost()}, slices.Clone(s.Room), s.Type.Allocatable})
+			berths = append(berths, berth{fit.Spot{Site: buy.choices[0], Host: d.newHost()}, slices.Clone(s.Room), &s.Type.Allocatable})
 		}
 	}
+	d.steps += 20 * len(berths)
 	return berths
 }
 
@@ -86,7 +94,7 @@ func (d *disrupter) schedule(c *fit.Class, berths []berth) bool {
 	rules := d.HardRules(c.Profile)
 	var best *berth
 	bestScore := math.Inf(-1)
-	d.steps += len(berths)
+	d.steps += 2 * len(berths)
 	for i := range berths {
 		b := &berths[i]
 		if !pack.Fits(c.Size, b.room) || !rules.Sites.Has(b.at.Site) {

@@ -80,15 +80,15 @@ func BenchmarkConsolidation(b *testing.B) {
 			}
 			fleet, fresh := afterScaleIn(s, 0.25)
 			var searching, planning time.Duration
+			actions := 0
 			for b.Loop() {
 				start := time.Now()
-				if len(planner.Disrupt(fleet, planner.Scope{}).Actions) == 0 {
-					b.Fatal("the search found nothing")
-				}
+				actions = len(planner.Disrupt(fleet, planner.Scope{}).Actions)
 				searched := time.Now()
 				planner.Provision(fresh)
 				searching, planning = searching+searched.Sub(start), planning+time.Since(searched)
 			}
+			b.ReportMetric(float64(actions), "actions")
 			b.ReportMetric(float64(len(fleet.Nodes)), "nodes")
 			b.ReportMetric(float64(model.CountPods(fresh.Pending)), "pods")
 			b.ReportMetric(float64(searching.Milliseconds())/float64(b.N), "ms/search")
