@@ -26,20 +26,29 @@ func (s *State) findDaemons() {
 	}
 }
 
-// clash returns the term, the daemon's or the pod's own, that keeps the two off one node.
-func (s *State) clash(d daemon, own, counted []*term) *term {
+// clashes returns the terms, the daemon's or the pod's own, that keep the two off one node.
+func (s *State) clashes(d daemon, own, counted []*term) []*term {
+	var terms []*term
 	theirs := s.resident(d.pod)
 	for _, t := range own {
 		if t.repels() && slices.Contains(theirs.counted, t) {
-			return t
+			terms = append(terms, t)
 		}
 	}
 	for _, t := range theirs.repels {
 		if slices.Contains(counted, t) {
-			return t
+			terms = append(terms, t)
 		}
 	}
-	return nil
+	return terms
+}
+
+// bars returns the sites on which a clash by this term binds: those that get the daemon's pod and have the term's key.
+func (d daemon) bars(t *term) bitset.Set {
+	if t.perHost() {
+		return d.expected
+	}
+	return d.expected.Filter(func(site int) bool { return t.column.of[site] >= 0 })
 }
 
 // daemonsCountedBy returns the DaemonSets whose pods a term counts.

@@ -148,9 +148,11 @@ func (q *inquiry) anyOf(terms []corev1.NodeSelectorTerm, rule model.Rule, who st
 func (q *inquiry) daemonClash() *model.Exclusion {
 	r := q.HardRules(q.class.Profile)
 	for _, d := range q.daemons {
-		if t := q.clash(d, r.own, r.counted); t != nil && !q.narrow(q.all.Minus(d.expected)) {
-			return &model.Exclusion{Rule: t.rule(), Detail: fmt.Sprintf("%s conflicts with DaemonSet %s/%s", t, d.pod.Namespace, d.pod.Workload),
-				Fix: "change one of the two, or keep the DaemonSet off some nodes"}
+		for _, t := range q.clashes(d, r.own, r.counted) {
+			if !q.narrow(q.all.Minus(d.bars(t))) {
+				return &model.Exclusion{Rule: t.rule(), Detail: fmt.Sprintf("%s conflicts with DaemonSet %s/%s", t, d.pod.Namespace, d.pod.Workload),
+					Fix: "change one of the two, or keep the DaemonSet off some nodes"}
+			}
 		}
 	}
 	return nil

@@ -50,8 +50,8 @@ func (s *State) compileRules(p *Profile, level relaxation) *Rules {
 	r := &Rules{Sites: s.sitesAt(p.spec, level), own: own, counted: counted}
 	if len(own)+len(counted) > 0 {
 		for _, d := range s.daemons {
-			if s.clash(d, own, counted) != nil {
-				r.Sites = r.Sites.Minus(d.expected)
+			for _, t := range s.clashes(d, own, counted) {
+				r.Sites = r.Sites.Minus(d.bars(t))
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func (s *State) compileRules(p *Profile, level relaxation) *Rules {
 		case t.kind == affinity:
 			buy = s.besideDaemon(r, t, buy)
 		case t.kind == spread:
-			r.Caps = append(r.Caps, pack.Tally{ID: t.id, N: int32(t.maxSkew - len(s.daemonsCountedBy(t)))})
+			buy = s.capBesideDaemons(r, t, buy)
 		default:
 			r.Caps = append(r.Caps, pack.Tally{ID: t.id, N: int32(r.self(t))})
 		}
@@ -83,6 +83,29 @@ func (s *State) compileRules(p *Profile, level relaxation) *Rules {
 		}
 	}
 	return r
+}
+
+// capBesideDaemons limits a new node's pods by a spread over hosts, less the DaemonSet pods that it counts.
+// One cap serves every site, so it allows for the most such pods that still leave room for this one.
+func (s *State) capBesideDaemons(r *Rules, t *term, buy bitset.Set) bitset.Set {
+	most := 0
+	if counted := s.daemonsCountedBy(t); len(counted) > 0 {
+		buy = buy.Filter(func(site int) bool {
+			present := 0
+			for _, d := range counted {
+				if d.expected.Has(site) {
+					present++
+				}
+			}
+			if present+r.self(t) > t.maxSkew {
+				return false
+			}
+			most = max(most, present)
+			return true
+		})
+	}
+	r.Caps = append(r.Caps, pack.Tally{ID: t.id, N: int32(t.maxSkew - most)})
+	return buy
 }
 
 // besideDaemon meets an affinity by host with a DaemonSet's pod if it can. Otherwise the pod follows.

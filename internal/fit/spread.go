@@ -28,6 +28,10 @@ func (s *State) spreadTerms(sp *spec, selected, tolerated bitset.Set) (hard, sof
 		if key.soft && s.Snapshot.Settings.IgnorePreferences {
 			continue
 		}
+		if l := c.LabelSelector; l != nil && len(l.MatchLabels)+len(l.MatchExpressions) == 0 {
+			// Unlike elsewhere, kube-scheduler counts no pod for an empty selector here.
+			c.LabelSelector = nil
+		}
 		key.selector = s.selectorFor(clause{labels: c.LabelSelector, namespaces: []string{sp.pod.Namespace}})
 		if c.TopologyKey != corev1.LabelHostname {
 			scope := hardKeys.And(hasKey(c))

@@ -239,7 +239,8 @@ func (m *Machine) readOffering(n *model.Node) {
 		o := &t.Offerings[i]
 		if o.Zone == n.Zone && o.CapacityType == cmp.Or(n.CapacityType, model.OnDemand) && sameReservation(o, n) {
 			n.Price, n.PriceUnknown = o.Price, false
-			if n.Phase == model.Starting {
+			// Before launch this is only the likeliest offering, and its labels are no promise.
+			if n.Phase == model.Starting && (m.Node != nil || len(m.Claim.Status.Allocatable) > 0) {
 				n.Labels = merged(t.Labels, o.Labels, n.Labels)
 			}
 			return

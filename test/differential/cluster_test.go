@@ -206,12 +206,19 @@ func (c *cluster) addNode(d dice, name string) {
 	}
 	node.Spec = corev1.NodeSpec{Taints: randomTaints(d), Unschedulable: d.oneIn(8)}
 	node.Status = corev1.NodeStatus{Capacity: t.Capacity.List(), Allocatable: t.Allocatable.List()}
+	if d.oneIn(12) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	}
 	c.objects.Add(node)
 	c.objects.Add(csiNode(name, c.attachLimit))
 	for i := range d.between(0, 3) {
 		template := randomPod(d, fmt.Sprint("app-", d.between(0, 6)))
 		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 		pod.Name, pod.Namespace, pod.Spec.NodeName = fmt.Sprint(name, "-pod-", i), randomNamespace(d), name
+		if d.oneIn(10) {
+			pod.DeletionTimestamp = &metav1.Time{}
+		}
 		c.objects.Add(pod)
 	}
 }
@@ -261,7 +268,7 @@ func (c *cluster) GoString() string {
 		show(n.Name, n.Labels, n.Spec)
 	}
 	for _, p := range c.objects.Pods {
-		show(p.Namespace+"/"+p.Name, p.Labels, p.Spec)
+		show(p.Namespace+"/"+p.Name, p.Labels, map[string]bool{"terminating": p.DeletionTimestamp != nil}, p.Spec)
 	}
 	for _, d := range c.objects.DaemonSets {
 		show(d.Name, d.Spec.Template)

@@ -80,7 +80,12 @@ func (s *scheduler) build(ctx context.Context, nodes []*corev1.Node, running []*
 		}
 	}
 	for _, pod := range running {
-		if _, err := s.createPod(ctx, pod.DeepCopy()); err != nil {
+		created, err := s.createPod(ctx, pod.DeepCopy())
+		if err == nil && pod.DeletionTimestamp != nil {
+			// With no kubelet, it stays terminating.
+			err = s.client.CoreV1().Pods(pod.Namespace).Delete(ctx, created.Name, metav1.DeleteOptions{})
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +113,8 @@ func poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
 
 // createPod stands in for the volume controllers, by giving each ephemeral volume a bound claim.
 func (s *scheduler) createPod(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	pod.Name = s.name("pod")
+	// All pods get one priority, so that none makes room by preempting another.
+	pod.Name, pod.Spec.Priority, pod.DeletionTimestamp = s.name("pod"), nil, nil
 	for i, v := range pod.Spec.Volumes {
 		if v.Ephemeral != nil {
 			claim, volume := boundClaim(pod.Namespace, pod.Name)

@@ -49,6 +49,9 @@ func randomPod(d dice, app string) corev1.PodTemplateSpec {
 	if d.oneIn(2) {
 		t.Labels["group"] = pick(d, "x", "y")
 	}
+	if d.oneIn(8) {
+		t.Spec.Priority = new(int32(100))
+	}
 	addContainers(d, &t.Spec)
 	addNodeRules(d, &t.Spec)
 	addPodRules(d, &t.Spec, app)

@@ -68,7 +68,7 @@ func TestPlansWithoutANodeAreValid(t *testing.T) {
 			without := s.Without([]*model.Node{n})
 			plan := planner.Provision(without)
 			if err := verify.Plan(without, plan); err != nil {
-				return fmt.Errorf("without %s: %w\n%sand with it:", n.Name, err, describe(plan))
+				return fmt.Errorf("without %s: %w\n%swhereas the plan with it is", n.Name, err, describe(plan))
 			}
 		}
 		return nil
@@ -79,12 +79,12 @@ func TestPlansWithoutANodeAreValid(t *testing.T) {
 func TestPodsThatPlainlyFitArePlaced(t *testing.T) {
 	forClusters(t, func(s *model.Snapshot, plan *model.Plan) error {
 		for i, u := range plan.Unplaced {
-			if dependsOnOthers(u.Class) {
+			if !isPlain(u.Class) {
 				continue
 			}
 			for _, better := range withOneMore(s, plan, i) {
 				if verify.Plan(s, better) == nil {
-					return fmt.Errorf("a pod of %s is left out (%s), yet this is valid:\n%sinstead of:", u.Class.Workload, u.Reason, describe(better))
+					return fmt.Errorf("a pod of %s is left out (%s), yet this is valid:\n%swhereas the plan is", u.Class.Workload, u.Reason, describe(better))
 				}
 			}
 		}
@@ -92,9 +92,11 @@ func TestPodsThatPlainlyFitArePlaced(t *testing.T) {
 	})
 }
 
-// dependsOnOthers reports whether a pod's place turns on where others go, so that the planner's search may miss it.
-func dependsOnOthers(c *model.PodClass) bool {
-	return len(c.Spread) > 0 || c.Affinity != nil && c.Affinity.PodAffinity != nil
+// isPlain leaves out the pods for which the planner may miss a place: those whose place turns on where others go,
+// and those that share a volume, which it counts once for each pod.
+func isPlain(c *model.PodClass) bool {
+	return len(c.Spread) == 0 && (c.Affinity == nil || c.Affinity.PodAffinity == nil) &&
+		!slices.ContainsFunc(c.Volumes, func(v model.Volume) bool { return v.ID != "" })
 }
 
 // withOneMore returns every plan that places one more pod of an unplaced group, and is otherwise the same.
@@ -122,24 +124,25 @@ func withOneMore(s *model.Snapshot, plan *model.Plan, unplaced int) (plans []*mo
 
 func describe(plan *model.Plan) string {
 	var b strings.Builder
-	pods := func(groups ...model.PodGroup) (names []string) {
-		for _, g := range groups {
-			names = append(names, fmt.Sprint(g.Count, "×", g.Class.Workload))
-		}
-		return names
-	}
 	for _, n := range plan.Nodes {
-		fmt.Fprint(&b, "  ", n.Name, " ", pods(n.Pods...), " ", n.Labels)
+		fmt.Fprint(&b, "  ", n.Name, " ", describePods(n.Pods...), " ", n.Labels)
 		for _, c := range n.Choices {
 			fmt.Fprintf(&b, " %s/%s/%s", c.Type.Name, strings.TrimPrefix(c.Offering.Zone, "us-east-1"), c.Offering.CapacityType)
 		}
 		b.WriteByte('\n')
 	}
 	for _, e := range plan.Existing {
-		fmt.Fprintln(&b, " ", e.Node.Name, pods(e.Pods...))
+		fmt.Fprintln(&b, " ", e.Node.Name, describePods(e.Pods...))
 	}
 	for _, u := range plan.Unplaced {
-		fmt.Fprintln(&b, "  unplaced", pods(u.PodGroup), u.Reason)
+		fmt.Fprintln(&b, "  unplaced", describePods(u.PodGroup), u.Reason)
 	}
 	return b.String()
+}
+
+func describePods(groups ...model.PodGroup) (names []string) {
+	for _, g := range groups {
+		names = append(names, fmt.Sprint(g.Count, "×", g.Class.Workload))
+	}
+	return names
 }
