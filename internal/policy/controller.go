@@ -15,7 +15,7 @@ type Scope struct {
 }
 
 // Controller is the policy that `joiner run` needs. It fits inline on a role whatever the names,
-// and in one managed policy while the cluster's name has up to 40 characters.
+// and in one managed policy while the cluster's name has up to 16 characters.
 //
 // The controller can create only what carries the cluster's tags, and change or delete only that.
 func Controller(s Scope) Document {

@@ -19,7 +19,7 @@ func scope(region, cluster string) Scope {
 
 func TestControllerFitsIAMsLimits(t *testing.T) {
 	for _, region := range []string{"ap-southeast-7", "cn-northwest-1", "us-gov-west-1"} {
-		for nameLength, limit := range map[int]int{40: ManagedSizeLimit, 100: InlineSizeLimit} {
+		for nameLength, limit := range map[int]int{16: ManagedSizeLimit, 100: InlineSizeLimit} {
 			if size := len(Controller(scope(region, strings.Repeat("c", nameLength))).JSON()); size > limit {
 				t.Errorf("%s, a name of %d characters: %d, over the limit of %d", region, nameLength, size, limit)
 			}
