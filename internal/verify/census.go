@@ -2,7 +2,6 @@ package verify
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -163,8 +162,8 @@ func (n *census) candidates(selector *metav1.LabelSelector) []*family {
 		return nil
 	}
 	fewest := n.families
-	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		if with := n.withLabel(key)[selector.MatchLabels[key]]; len(with) < len(fewest) {
+	for key, value := range selector.MatchLabels {
+		if with := n.withLabel(key)[value]; len(with) < len(fewest) {
 			fewest = with
 		}
 	}

@@ -44,8 +44,11 @@ func (n *census) addOffered(domains map[string]bool, r *rule, pool *model.Pool, 
 	for _, t := range pool.Types {
 		for i := range t.Offerings {
 			o := &t.Offerings[i]
-			if value, has := o.Labels[r.TopologyKey]; has && domains[value] || o.Unavailable != "" || o.StockID != "" && o.Stock <= 0 {
+			if o.Unavailable != "" || o.StockID != "" && o.Stock <= 0 || r.TopologyKey == corev1.LabelTopologyZone && domains[o.Zone] {
 				continue
+			}
+			if ruledOut(t, pool, r.pod) {
+				break
 			}
 			m := newMachine(pool, custom, model.Choice{Type: t, Offering: o})
 			value, _ := m.label(r.TopologyKey)
@@ -54,6 +57,21 @@ func (n *census) addOffered(domains map[string]bool, r *rule, pool *model.Pool, 
 			}
 		}
 	}
+}
+
+// ruledOut spares a look at each offering where the type's own labels settle the matter, as they do for most types.
+func ruledOut(t *model.InstanceType, pool *model.Pool, pod *model.PodClass) bool {
+	for key, want := range pod.NodeSelector {
+		if value, has := t.Labels[key]; has && value != want {
+			return true
+		}
+	}
+	for i := range pool.Requirements {
+		if value, has := t.Labels[pool.Requirements[i].Key]; has && !holds(&pool.Requirements[i], value, true) {
+			return true
+		}
+	}
+	return false
 }
 
 // customLabelings returns each way to set a pool's custom labels that a rule's pod could tell apart.

@@ -13,7 +13,7 @@ import (
 type rule struct {
 	*corev1.TopologySpreadConstraint
 	pod *model.PodClass
-	// keys are those of all the class's hard constraints. A node that lacks one is in no domain.
+	// keys are those of all the class's hard constraints, bar the hostname. A node that lacks one is in no domain.
 	keys []string
 }
 
@@ -44,7 +44,10 @@ func (n *census) spread(f *family) error {
 	var keys []string
 	for i := range f.Spread {
 		if c := &f.Spread[i]; c.WhenUnsatisfiable != corev1.ScheduleAnyway {
-			rules, keys = append(rules, &rule{TopologySpreadConstraint: c, pod: f.PodClass}), append(keys, c.TopologyKey)
+			rules = append(rules, &rule{TopologySpreadConstraint: c, pod: f.PodClass})
+			if c.TopologyKey != corev1.LabelHostname {
+				keys = append(keys, c.TopologyKey)
+			}
 		}
 	}
 	for _, r := range rules {

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -112,7 +113,7 @@ func withOneMore(s *model.Snapshot, plan *model.Plan, unplaced int) (plans []*mo
 	for _, pool := range s.Pools {
 		for _, t := range pool.Types {
 			for i := range t.Offerings {
-				for _, labels := range []map[string]string{nil, {teamKey: "a"}, {teamKey: "b"}, {teamKey: "d"}} {
+				for _, labels := range teamLabels(pool, one[0].Class) {
 					n := &model.NewNode{Name: "extra", Pool: pool, Labels: labels, Pods: one, Choices: []model.Choice{{Type: t, Offering: &t.Offerings[i]}}}
 					plans = append(plans, &model.Plan{Nodes: append([]*model.NewNode{n}, plan.Nodes...), Existing: plan.Existing, Unplaced: rest})
 				}
@@ -120,6 +121,19 @@ func withOneMore(s *model.Snapshot, plan *model.Plan, unplaced int) (plans []*mo
 		}
 	}
 	return plans
+}
+
+// teamLabels returns the settings of the custom label that a pod or its pool suggests, and one that nobody names.
+func teamLabels(pool *model.Pool, pod *model.PodClass) []map[string]string {
+	settings := []map[string]string{nil, {teamKey: cmp.Or(pod.NodeSelector[teamKey], "other")}}
+	for _, r := range pool.Requirements {
+		if r.Key == teamKey && r.Operator == "In" {
+			for _, value := range r.Values {
+				settings = append(settings, map[string]string{teamKey: value})
+			}
+		}
+	}
+	return settings
 }
 
 func describe(plan *model.Plan) string {
