@@ -1,5 +1,9 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func catalogCommands() []*cobra.Command { return nil }
+	"joiner.dev/joiner/internal/cli/catalog"
+)
+
+func catalogCommands() []*cobra.Command { return []*cobra.Command{catalog.Command()} }
