@@ -133,7 +133,12 @@ func (s *settings) startController(ctx context.Context, box *sandbox.Sandbox) (*
 	if err != nil {
 		return nil, err
 	}
-	return box.StartController(ctx, "joiner", nil, self, append([]string{"run"}, s.controllerFlags...)...)
+	var env []string
+	if s.faults {
+		// The default suits real machines, and would stall the demo for a quarter of an hour at each failed boot.
+		env = []string{fmt.Sprint("REGISTRATION_TIMEOUT=", s.BootTime+time.Minute)}
+	}
+	return box.StartController(ctx, "joiner", env, self, append([]string{"run"}, s.controllerFlags...)...)
 }
 
 // supervise fails if the control plane does. It restarts the controller as a Deployment would:

@@ -86,7 +86,7 @@ func (d *Demo) scale(ctx context.Context, replicas int, story string) error {
 
 // follow prints the cluster each time that it changes, until it is as wanted.
 func (d *Demo) follow(ctx context.Context, wanted func(view) bool) error {
-	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, false, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
 		v, err := d.look(ctx)
 		if err != nil {
 			return false, err
@@ -107,12 +107,12 @@ type view struct {
 }
 
 func (d *Demo) look(ctx context.Context) (view, error) {
-	core, fromCache := d.Sandbox.Client.CoreV1(), metav1.ListOptions{ResourceVersion: "0"}
-	pods, err := core.Pods(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{ResourceVersion: "0", LabelSelector: "app=web"})
+	core := d.Sandbox.Client.CoreV1()
+	pods, err := core.Pods(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{LabelSelector: "app=web"})
 	if err != nil {
 		return view{}, err
 	}
-	nodes, err := core.Nodes().List(ctx, fromCache)
+	nodes, err := core.Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return view{}, err
 	}
