@@ -18,8 +18,8 @@ import (
 type Stream struct {
 	// Notes are in the order of the input.
 	Notes []Note
-	// Converted counts the old objects.
-	Converted int
+	// Read counts the objects of the input, and Converted the old ones among them.
+	Read, Converted int
 
 	parts []part
 }
@@ -51,7 +51,7 @@ func Sources(sources []document.Source, options Options) (*Stream, error) {
 			if err != nil {
 				return nil, err
 			}
-			s.parts = append(s.parts, p)
+			s.parts, s.Read = append(s.parts, p), s.Read+len(p.objects)
 		}
 	}
 	converter.Finish()

@@ -132,17 +132,24 @@ func syntaxError(file string, c chunk, err error) *Error {
 			low = middle + 1
 		}
 	}
-	return &Error{File: file, Line: c.line + low, Cause: "not valid YAML or JSON: " + match[2] + syntaxHint(lines[low])}
+	return &Error{File: file, Line: c.line + low, Cause: "not valid YAML or JSON: " + match[2] + syntaxHint(lines[max(low-1, 0):low+1])}
 }
 
-func syntaxHint(line string) string {
-	switch {
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-		return " (indent with spaces, not tabs)"
-	case strings.Contains(line, "{{"):
-		return " (if this is a template, render it first)"
-	case strings.Contains(line, "\u00a0"):
-		return " (the line has a no-break space)"
+// syntaxHint looks for a common cause, in the line at fault and then in the one before.
+func syntaxHint(lines []string) string {
+	for _, line := range slices.Backward(lines) {
+		switch start := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(start, "\t"):
+			return " (indent with spaces, not tabs)"
+		case strings.HasPrefix(start, "```"):
+			return " (remove the Markdown fence)"
+		case strings.HasPrefix(start, "//"):
+			return " (// does not start a comment)"
+		case strings.Contains(line, "{{"):
+			return " (if this is a template, render it first)"
+		case strings.Contains(line, "\u00a0"):
+			return " (replace the no-break space, U+00A0, with a space)"
+		}
 	}
 	return ""
 }

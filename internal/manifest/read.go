@@ -7,7 +7,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	"joiner.dev/joiner/internal/convert"
 	"joiner.dev/joiner/internal/document"
 )
@@ -115,6 +114,10 @@ func (r *reader) readObject(d *document.Document, kind *Kind) error {
 		r.unnamed++
 		o.SetName(o.GetGenerateName() + strconv.Itoa(r.unnamed))
 	}
+	if strings.ContainsFunc(o.GetName(), isForeignToNames) {
+		d.Warnings = append(d.Warnings, d.FieldErrorf("metadata.name",
+			"%.80q has other characters than a-z, 0-9, - and . (a cluster would refuse this)", o.GetName()).Error())
+	}
 	if !kind.Namespaced {
 		o.SetNamespace("")
 	}
@@ -129,6 +132,10 @@ func (r *reader) readObject(d *document.Document, kind *Kind) error {
 	}
 	r.set.put(o, place{d.File, d.Root.Line})
 	return err
+}
+
+func isForeignToNames(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '.'
 }
 
 func (r *reader) addConverted() error {
@@ -160,12 +167,4 @@ func (r *reader) addConverted() error {
 		}
 	}
 	return nil
-}
-
-// staticNodes is how many nodes a static pool asks for.
-func staticNodes(pool *karpv1.NodePool) int {
-	if pool.Spec.Replicas == nil {
-		return 0
-	}
-	return int(min(max(*pool.Spec.Replicas, 0), MaxPods+1))
 }

@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -46,6 +47,29 @@ func TestReadReturnsWhatWasWritten(t *testing.T) {
 	for i, d := range got.Deployments {
 		if d.Name != want.Deployments[i].Name || !equality.Semantic.DeepEqual(d.Spec, want.Deployments[i].Spec) {
 			t.Fatalf("got %v\nwant %v", d, want.Deployments[i])
+		}
+	}
+}
+
+func TestSiblingPodsKeepTheirDifferences(t *testing.T) {
+	const pod = `
+- metadata: {name: web-%[1]d, labels: {size: s%[2]d}, ownerReferences: [{kind: ReplicaSet, name: web}]}
+  spec:
+    containers: [{name: main, env: [{name: A}], ports: [{hostPort: 80}], resources: {requests: {cpu: %[2]d}}}]
+    volumes: [{name: token, projected: {}}, {name: data, persistentVolumeClaim: {claimName: data-%[1]d}}]`
+	text, cores := "apiVersion: v1\nkind: PodList\nitems:", []int64{1, 1, 2}
+	for i, cpu := range cores {
+		text += fmt.Sprintf(pod, i, cpu)
+	}
+	var set manifest.Set
+	if err := set.Read([]document.Source{{Name: "dump", Text: text}}); err != nil || set.Len() != len(cores) {
+		t.Fatal(set.Len(), err)
+	}
+	for i, p := range set.Objects().Pods {
+		c := p.Spec.Containers[0]
+		got := fmt.Sprintln(p.Labels["size"], c.Resources.Requests.Cpu(), c.Ports[0].HostPort, len(c.Env), p.Spec.Volumes[0].PersistentVolumeClaim.ClaimName)
+		if want := fmt.Sprintf("s%d %[1]d 80 0 data-%d\n", cores[i], i); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -17,13 +17,16 @@ import (
 const maxWarnings = 200
 
 // Set holds objects by kind, namespace and name, in the order in which they were first put.
+// Pods keep only the fields that bear on placement, and objects share memory, so none may be changed.
 // The zero value is empty.
 type Set struct {
 	// Skipped counts, by kind, the objects that do not bear on a plan.
 	Skipped map[string]int
 
-	entries  []entry
-	index    map[identity]int
+	entries []entry
+	index   map[identity]int
+	// siblings holds the latest pod of each owner.
+	siblings map[string]*corev1.Pod
 	warnings []string
 	// unlisted counts the warnings beyond maxWarnings.
 	unlisted int
@@ -59,10 +62,7 @@ func identify(o Object) identity {
 func (s *Set) Put(o Object) { s.put(o, place{}) }
 
 func (s *Set) put(o Object, at place) {
-	// These two are most of a dumped object's size, and say nothing that its other fields do not.
-	o.SetManagedFields(nil)
-	delete(o.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-
+	s.compact(o)
 	id := identify(o)
 	i, known := s.index[id]
 	if !known {

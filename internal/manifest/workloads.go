@@ -55,6 +55,14 @@ func workloadOf(o Object) workload {
 	return workload{}
 }
 
+// staticNodes is how many nodes a static pool asks for. Each counts as a pod towards the limit.
+func staticNodes(pool *karpv1.NodePool) int {
+	if pool.Spec.Replicas == nil {
+		return 0
+	}
+	return int(min(max(*pool.Spec.Replicas, 0), MaxPods+1))
+}
+
 func countOr(count *int32, otherwise int) int {
 	if count == nil {
 		return otherwise

@@ -59,6 +59,9 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	if stream.Read == 0 {
+		return input.NoObjects(c.files)
+	}
 	if c.format.JSON() {
 		err = cli.WriteJSON(cmd.OutOrStdout(), map[string]any{"apiVersion": "v1", "kind": "List", "items": stream.Objects()})
 	} else {

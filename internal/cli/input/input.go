@@ -62,10 +62,15 @@ func (f *Flags) Load(cmd *cobra.Command) (*Input, error) {
 		return nil, err
 	}
 	if !f.Live() && in.Set.Len() == 0 && len(in.Set.Skipped) == 0 {
-		in.Set.Warnf("%s holds no Kubernetes objects", strings.Join(f.Files, ", "))
+		return nil, NoObjects(f.Files)
 	}
 	in.Objects = in.Set.Objects()
 	return in, nil
+}
+
+// NoObjects is the error for files that are empty, as a failed export leaves them.
+func NoObjects(files []string) error {
+	return fmt.Errorf("-f %s: the input holds no Kubernetes object", strings.Join(files, " -f "))
 }
 
 func (f *Flags) readCluster(cmd *cobra.Command, in *Input) error {

@@ -1,14 +1,19 @@
 package plan
 
 import (
+	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
 )
 
-// memoryBudget is the heap up to which the command does not collect garbage. It runs once and ends, and
-// nearly all that it allocates stays in use, so collecting earlier would cost time and free little.
-const memoryBudget = 768 << 20
+// The command runs once and ends, and most of what it allocates stays in use. So it collects garbage
+// seldom, until its memory nears a budget that holds Kubernetes' largest cluster.
+const (
+	memoryBudget   = 800 << 20
+	readingPercent = 200
+	planningRoom   = 256 << 20
+)
 
 // collector holds the garbage collector's earlier settings. It is nil where the user has chosen their own.
 type collector struct {
@@ -20,26 +25,24 @@ func tuneCollector() *collector {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
-	// A percentage and no limit while reading: the input's size is not known yet.
-	return &collector{percent: debug.SetGCPercent(readingPercent), limit: debug.SetMemoryLimit(-1)}
+	return &collector{percent: debug.SetGCPercent(readingPercent), limit: debug.SetMemoryLimit(memoryBudget)}
 }
 
-// readingPercent lets the heap triple between collections, of which each would find little garbage.
-const readingPercent = 200
-
-// makeRoom turns collection off below the budget, or below half as much again as a larger input takes.
+// makeRoom lets planning run without a collection, unless the input has all but used up the budget.
 func (c *collector) makeRoom() {
 	if c == nil {
 		return
 	}
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(heap)
-	if used := int64(heap[0].Value.Uint64()); used > memoryBudget*3/4 {
+	live := int64(heap[0].Value.Uint64())
+	if live > memoryBudget*3/4 {
 		debug.SetGCPercent(50)
+		debug.SetMemoryLimit(math.MaxInt64)
 		return
 	}
 	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(memoryBudget)
+	debug.SetMemoryLimit(min(4*live+planningRoom, memoryBudget))
 }
 
 func (c *collector) restore() {
