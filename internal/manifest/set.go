@@ -40,6 +40,8 @@ type identity struct {
 type entry struct {
 	object Object
 	place  place
+	// original is the first object of this identity, if another has replaced it.
+	original Object
 }
 
 // place is where an object was read. It is zero for one from a cluster.
@@ -70,7 +72,7 @@ func (s *Set) put(o Object, at place) {
 			s.index = map[identity]int{}
 		}
 		s.index[id] = len(s.entries)
-		s.entries = append(s.entries, entry{o, at})
+		s.entries = append(s.entries, entry{object: o, place: at})
 		return
 	}
 	before := s.entries[i]
@@ -81,7 +83,7 @@ func (s *Set) put(o Object, at place) {
 	if class, ok := o.(*awsv1.EC2NodeClass); ok && len(class.Status.Subnets) == 0 {
 		class.Status.Subnets = before.object.(*awsv1.EC2NodeClass).Status.Subnets
 	}
-	s.entries[i] = entry{o, at}
+	s.entries[i] = entry{o, at, cmp.Or(before.original, before.object)}
 }
 
 // Len is the number of objects.
@@ -102,6 +104,14 @@ func (s *Set) Place(o Object) string {
 		return s.entries[i].place.String()
 	}
 	return ""
+}
+
+// Original returns the object, from a cluster or an earlier file, that this one replaced, or nil.
+func (s *Set) Original(o Object) Object {
+	if i, known := s.index[identify(o)]; known {
+		return s.entries[i].original
+	}
+	return nil
 }
 
 // Warnf adds a warning.

@@ -20,6 +20,8 @@ type Plan struct {
 	ExistingNodes []ExistingNode `json:"existingNodes"`
 	Unplaced      []Unplaced     `json:"unplaced"`
 	Warnings      []string       `json:"warnings"`
+	// Disruptions is absent if the input has no node with a claim.
+	Disruptions *Disruptions `json:"disruptions,omitempty"`
 	// Skipped counts, by kind, the objects that were not read.
 	Skipped map[string]int `json:"skipped"`
 	Prices  Prices         `json:"prices"`

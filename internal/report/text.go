@@ -13,8 +13,8 @@ import (
 
 // Beyond these sizes the text sums up, and the JSON has the rest.
 const (
-	maxRows           = 40
-	maxWorkloadsInRow = 3
+	maxRows        = 40
+	maxNamesInCell = 3
 )
 
 // WriteText writes the plan for people to read. It leaves out the warnings, which belong on stderr.
@@ -27,6 +27,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 	}
 	p.writeExisting(w)
 	p.writeUnplaced(w)
+	p.writeActions(w)
 	p.writeSummary(w)
 	return w.Flush()
 }
@@ -102,24 +103,27 @@ func percent(part, whole int64) string {
 func (p *Plan) money(amount float64, decimals int) string {
 	number := strconv.FormatFloat(amount, 'f', decimals, 64)
 	if p.Prices.Currency == "USD" {
-		return "$" + number
+		return strings.Replace("$"+number, "$-", "-$", 1)
 	}
 	return number + " " + p.Prices.Currency
 }
 
 func workloads(pods []Pods) string {
-	var names []string
-	for _, p := range pods[:min(len(pods), maxWorkloadsInRow)] {
-		if p.Count == 1 {
-			names = append(names, p.Workload)
-		} else {
-			names = append(names, fmt.Sprintf("%s x%d", p.Workload, p.Count))
+	names := make([]string, len(pods))
+	for i, p := range pods {
+		if names[i] = p.Workload; p.Count > 1 {
+			names[i] += " x" + strconv.Itoa(p.Count)
 		}
 	}
-	if more := len(pods) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("%d more", more))
+	return few(names)
+}
+
+// few lists the first names, and counts the rest.
+func few(names []string) string {
+	if len(names) <= maxNamesInCell {
+		return strings.Join(names, ", ")
 	}
-	return strings.Join(names, ", ")
+	return fmt.Sprintf("%s, %d more", strings.Join(names[:maxNamesInCell], ", "), len(names)-maxNamesInCell)
 }
 
 func total(pods []Pods) int {
@@ -200,12 +204,7 @@ func (p *Plan) writeSummary(w io.Writer) {
 	if s.LowerBound > 0 {
 		row(w, "Lower bound:", fmt.Sprintf("%s an hour; the gap to it is %.1f%%", p.money(s.LowerBound, 4), 100*s.Gap))
 	}
+	p.writeFleet(w)
 	row(w, "Prices:", fmt.Sprintf("%s, as of %s; instances only", p.Prices.Region, p.Prices.Date))
-	if len(p.Skipped) > 0 {
-		var kinds []string
-		for _, kind := range slices.Sorted(maps.Keys(p.Skipped)) {
-			kinds = append(kinds, fmt.Sprintf("%d %s", p.Skipped[kind], kind))
-		}
-		row(w, "Skipped:", strings.Join(kinds, ", "))
-	}
+	writeCounts(w, "Skipped:", p.Skipped)
 }

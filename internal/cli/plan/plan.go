@@ -26,12 +26,13 @@ func Command() *cobra.Command {
 	c := &command{}
 	cmd := &cobra.Command{
 		Use:   "plan",
-		Short: "Show which nodes pending pods would get, and the cost",
+		Short: "Show which nodes would come and go, and the cost",
 		Long: `Runs the controller's planner and shows the result, without changing anything.
 
 With -f alone it needs no cluster and no AWS account. Without -f it reads the current cluster.
 With -f and --kubeconfig or --context, the files are added to the cluster's objects, and replace
-those of the same name. The exit code is 3 if a pod stays unplaced.`,
+those of the same name, so an edited pool or class shows which nodes the edit would replace.
+The exit code is 3 if a pod stays unplaced.`,
 		Example: `  joiner plan -f pool.yaml -f app.yaml
   helm template shop ./chart | joiner plan -f pool.yaml -f - -o json
   joiner plan --context prod -f bigger-app.yaml`,
@@ -83,5 +84,6 @@ func makePlan(in *input.Input) (*report.Plan, error) {
 	result.Warnings = slices.Insert(result.Warnings, 0, append(in.Set.Warnings(), assumptions...)...)
 	result.Prices = report.Prices{Region: in.Catalog.Region, Date: in.Catalog.Date, Currency: in.Catalog.Currency}
 	maps.Copy(result.Skipped, in.Set.Skipped)
+	addPreview(result, in, snapshot)
 	return result, nil
 }

@@ -1,0 +1,42 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"joiner.dev/joiner/internal/cli/input"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/planner"
+	"joiner.dev/joiner/internal/report"
+	"joiner.dev/joiner/internal/verify"
+)
+
+// settleRounds bounds how far the preview follows disruption.
+const settleRounds = 10
+
+// addPreview adds what the controller would remove or replace, if the snapshot has nodes of its own.
+// It marks drifted nodes in the snapshot, so the plan for pending pods must be made first.
+func addPreview(result *report.Plan, in *input.Input, s *model.Snapshot) {
+	if !slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Claim != "" }) {
+		if slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Pool != "" }) {
+			result.Warnings = append(result.Warnings, "the input has nodes of a pool but no NodeClaims, so none is considered for removal")
+		}
+		return
+	}
+	result.Warnings = append(result.Warnings, markDrift(in, s)...)
+	round := planner.Disrupt(s, planner.Scope{Unhurried: true})
+	round.Actions = slices.DeleteFunc(round.Actions, func(a *model.Action) bool {
+		err := verify.Plan(s.Without(a.Remove), a.Plan)
+		if err != nil {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("left out removing %s, which failed its check (a bug in Joiner): %v", a.Remove[0].Name, err))
+		}
+		return err != nil
+	})
+	settled := s
+	if len(round.Actions) > 0 || round.Unfinished {
+		settled = planner.Apply(s, round.Actions...)
+		settled.Settings.Seed++
+		settled = planner.Settle(settled, settleRounds-1)
+	}
+	result.Disruptions = report.NewDisruptions(s, round, settled)
+}
