@@ -1,5 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func clusterCommands() []*cobra.Command { return nil }
+	"joiner.dev/joiner/internal/cli/cluster"
+	"joiner.dev/joiner/internal/setup/release"
+)
+
+func clusterCommands() []*cobra.Command { return []*cobra.Command{cluster.Command(release.Helm{})} }

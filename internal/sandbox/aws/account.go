@@ -31,6 +31,7 @@ type Account struct {
 
 	Roles            []*Role
 	InstanceProfiles []*InstanceProfile
+	OIDCProviders    []*OIDCProvider
 	// Policies holds managed policy documents by ARN.
 	Policies map[string]string
 	// RegionalSTSDisabled switches off the region's STS endpoint, which nodes get their tokens from.
@@ -40,8 +41,9 @@ type Account struct {
 	// DefaultVolumeKey, if set, is the ID of the key with which EBS encrypts all new volumes.
 	DefaultVolumeKey string
 
-	Clusters []*Cluster
-	Queues   []*Queue
+	Clusters   []*Cluster
+	Queues     []*Queue
+	EventRules []*EventRule
 	// Parameters holds the account's own SSM parameters by name.
 	Parameters map[string]string
 }

@@ -40,7 +40,7 @@ func (r *request) touch(resources ...string) { r.touched = append(r.touched, res
 // services gives each service's protocol, by its name in signatures.
 var services = map[string]wire.Protocol{
 	"ec2": wire.EC2,
-	"iam": wire.Query, "sts": wire.Query, "autoscaling": wire.Query,
+	"iam": wire.Query, "sts": wire.Query, "autoscaling": wire.Query, "elasticloadbalancing": wire.Query,
 	"sqs": wire.JSON, "ssm": wire.JSON, "pricing": wire.JSON, "kms": wire.JSON, "events": wire.JSON,
 	"eks": wire.REST,
 }
@@ -49,6 +49,10 @@ var services = map[string]wire.Protocol{
 func allActions() []action {
 	return slices.Concat(
 		eksActions(),
+		eksAccessWriteActions(),
+		eksComputeWriteActions(),
+		eksUpdateActions(),
+		eventActions(),
 		imageActions(),
 		instanceActions(),
 		instanceProfileActions(),
@@ -59,6 +63,9 @@ func allActions() []action {
 		queueActions(),
 		reservationActions(),
 		roleActions(),
+		roleWriteActions(),
+		providerActions(),
+		emptyListActions(),
 		stsActions(),
 		tagActions(),
 		templateActions(),

@@ -29,18 +29,24 @@ type Cluster struct {
 	AccessEntries      []*AccessEntry
 	Nodegroups         []*Nodegroup
 	Addons             []*Addon
-	Tags               Tags
+	FargateProfiles    []*FargateProfile
+	PodIdentities      []*PodIdentity
+	// Logs lists the control plane's logs that are switched on.
+	Logs []string
+	Tags Tags
 }
 
 // AccessEntry lets an IAM principal into a cluster.
 type AccessEntry struct {
 	PrincipalARN string
 	// Type is STANDARD, EC2_LINUX, EC2_WINDOWS and so on.
-	Type   string
-	Groups []string
-	// Policies lists ARNs of access policies, each for the whole cluster.
-	Policies []string
-	Tags     Tags
+	Type     string
+	Groups   []string
+	Username string
+	// Policies lists ARNs of access policies, each for the whole cluster unless Namespaces has it.
+	Policies   []string
+	Namespaces map[string][]string
+	Tags       Tags
 }
 
 // Nodegroup is the record of a managed node group. It launches nothing.
@@ -48,7 +54,11 @@ type Nodegroup struct {
 	Name, Status, RoleARN, AMIType, CapacityType string
 	Subnets, InstanceTypes                       []string
 	LaunchTemplateID, LaunchTemplateVersion      string
-	Min, Desired, Max                            int
+	LaunchTemplateName                           string
+	// Version defaults to the cluster's.
+	Version           string
+	Taints            []NodegroupTaint
+	Min, Desired, Max int
 	// Issues holds health issues: messages by code.
 	Issues       map[string]string
 	Labels, Tags Tags
@@ -62,7 +72,7 @@ type Addon struct {
 
 // Cluster returns the cluster of this name, or nil.
 func (a *Account) Cluster(name string) *Cluster {
-	return first(a.Clusters, func(k *Cluster) bool { return k.Name == name })
+	return first(a.Clusters, func(k *Cluster) bool { return k.Name == name && k.Status != deletedCluster })
 }
 
 // AccessEntry returns a principal's entry, or nil.
@@ -130,6 +140,7 @@ func (c *Cloud) clusterDoc(k *Cluster) doc {
 	rendered := doc{
 		"name": k.Name, "arn": c.arn("eks", "cluster/"+k.Name), "version": k.Version, "platformVersion": "eks.1", "status": k.Status,
 		"createdAt": accountCreated, "roleArn": k.RoleARN, "tags": k.Tags.with(nil), "identity": doc{"oidc": doc{"issuer": k.Issuer}},
+		"logging":                 doc{"clusterLogging": []doc{{"enabled": true, "types": slices.Clone(k.Logs)}}},
 		"accessConfig":            doc{"authenticationMode": k.AuthenticationMode},
 		"kubernetesNetworkConfig": doc{"ipFamily": "ipv4", "serviceIpv4Cidr": k.ServiceCIDR},
 		"resourcesVpcConfig": doc{
@@ -182,11 +193,11 @@ func (c *Cloud) describeAccessEntry(r *request, k *Cluster) (doc, error) {
 func (e *AccessEntry) forNodes() bool { return strings.HasPrefix(e.Type, "EC2") }
 
 func (e *AccessEntry) doc(k *Cluster) doc {
-	username, groups := e.PrincipalARN, slices.Clone(e.Groups)
+	username, groups := cmp.Or(e.Username, e.PrincipalARN), slices.Clone(e.Groups)
 	if e.forNodes() {
 		username, groups = nodeUsername, []string{nodesGroup}
 	}
-	return doc{"clusterName": k.Name, "principalArn": e.PrincipalARN, "type": e.Type, "username": username, "kubernetesGroups": groups, "tags": e.Tags.with(nil)}
+	return doc{"createdAt": accountCreated, "modifiedAt": accountCreated, "clusterName": k.Name, "principalArn": e.PrincipalARN, "type": e.Type, "username": username, "kubernetesGroups": groups, "tags": e.Tags.with(nil)}
 }
 
 func (c *Cloud) listAccessPolicies(r *request, k *Cluster) (doc, error) {
@@ -195,6 +206,9 @@ func (c *Cloud) listAccessPolicies(r *request, k *Cluster) (doc, error) {
 		return nil, err
 	}
 	return doc{"clusterName": k.Name, "principalArn": entry.PrincipalARN, "associatedAccessPolicies": each(entry.Policies, func(arn string) doc {
+		if namespaces := entry.Namespaces[arn]; len(namespaces) > 0 {
+			return doc{"policyArn": arn, "accessScope": doc{"type": "namespace", "namespaces": slices.Clone(namespaces)}}
+		}
 		return doc{"policyArn": arn, "accessScope": doc{"type": "cluster"}}
 	})}, nil
 }
@@ -213,13 +227,14 @@ func (c *Cloud) nodegroupDoc(k *Cluster, g *Nodegroup) doc {
 		issues = append(issues, doc{"code": code, "message": message})
 	}
 	rendered := doc{
-		"nodegroupName": g.Name, "nodegroupArn": c.arn("eks", "nodegroup/"+k.Name+"/"+g.Name), "clusterName": k.Name, "version": k.Version,
+		"nodegroupName": g.Name, "nodegroupArn": c.arn("eks", "nodegroup/"+k.Name+"/"+g.Name), "clusterName": k.Name, "version": cmp.Or(g.Version, k.Version),
+		"taints": each(g.Taints, func(t NodegroupTaint) doc { return doc{"key": t.Key, "value": t.Value, "effect": t.Effect} }),
 		"status": cmp.Or(g.Status, "ACTIVE"), "nodeRole": g.RoleARN, "amiType": g.AMIType, "capacityType": cmp.Or(g.CapacityType, "ON_DEMAND"),
 		"subnets": slices.Clone(g.Subnets), "instanceTypes": slices.Clone(g.InstanceTypes), "labels": g.Labels.with(nil), "tags": g.Tags.with(nil),
 		"scalingConfig": doc{"minSize": g.Min, "desiredSize": g.Desired, "maxSize": g.Max}, "health": doc{"issues": issues},
 	}
 	if g.LaunchTemplateID != "" {
-		rendered["launchTemplate"] = doc{"id": g.LaunchTemplateID, "version": cmp.Or(g.LaunchTemplateVersion, "1")}
+		rendered["launchTemplate"] = doc{"id": g.LaunchTemplateID, "name": g.LaunchTemplateName, "version": cmp.Or(g.LaunchTemplateVersion, "1")}
 	}
 	return rendered
 }

@@ -17,8 +17,8 @@ import (
 type Role struct {
 	Name string
 	// Path defaults to "/".
-	Path  string
-	Trust string
+	Path               string
+	Trust, Description string
 	// Attached lists ARNs of Account.Policies.
 	Attached []string
 	// Inline holds policies by name.
@@ -98,6 +98,7 @@ func (c *Cloud) roleDoc(role *Role) doc {
 	return doc{
 		"RoleName": role.Name, "RoleId": iamID("AROA", role.Name), "Path": cmp.Or(role.Path, "/"), "Arn": c.roleARN(role),
 		"CreateDate": accountCreated, "AssumeRolePolicyDocument": encodePolicy(role.Trust), "Tags": role.Tags.iamDocs(),
+		"Description": role.Description,
 	}
 }
 
