@@ -37,6 +37,8 @@ type Options struct {
 	// SweepInterval is the time between searches for machines without a claim. Younger machines are spared.
 	SweepInterval time.Duration
 	Steering      bool
+	// Surge starts a Deployment's new pod before its last ready one is evicted by choice.
+	Surge bool
 	// Shadow plans and reports, and starts no loop that writes.
 	Shadow bool
 
@@ -81,7 +83,7 @@ type Controller struct {
 	machines workqueue.TypedRateLimitingInterface[watch.ID]
 	progress sync.Map // watch.ID to *progress
 	// Each of these wakes a loop.
-	podPending, promisesChanged, poolsChanged, fleetChanged, sweepDue signal
+	podPending, promisesChanged, poolsChanged, fleetChanged, sweepDue, driftDue, forcedDue signal
 
 	started atomic.Pointer[time.Time]
 	synced  atomic.Bool
@@ -93,6 +95,7 @@ func New(c client.WithWatch, providers []provider.Provider, options Options) *Co
 		options: options, log: options.Log, client: c, providers: map[schema.GroupKind]provider.Provider{},
 		events: newEvents(c.Scheme()), metrics: newMetrics(), machines: newMachineQueue(),
 		podPending: newSignal(), promisesChanged: newSignal(), poolsChanged: newSignal(), fleetChanged: newSignal(), sweepDue: newSignal(),
+		driftDue: newSignal(), forcedDue: newSignal(),
 	}
 	for _, p := range providers {
 		controller.providers[p.ClassKind()] = p
@@ -129,10 +132,11 @@ func (c *Controller) Ready() bool { return c.started.Load() == nil || c.synced.L
 
 func (c *Controller) loops() []func(context.Context) error {
 	if c.options.Shadow {
-		return []func(context.Context) error{c.runDecide}
+		return []func(context.Context) error{c.runDecide, c.runDisruption}
 	}
 	return []func(context.Context) error{
-		c.runDecide, c.runMachines, c.runSteering, c.runPools, c.runSweep, c.runEvents, c.runEmptiness,
+		c.runDecide, c.runMachines, c.runSteering, c.runPools, c.runSweep, c.runEvents,
+		c.runDisruption, c.runDrift, c.runForced, c.runInterruptions,
 	}
 }
 
@@ -142,6 +146,7 @@ func (c *Controller) dispatch(change watch.Change) {
 	case watch.NodeChanged:
 		c.promisesChanged.raise()
 		c.poolsChanged.raise()
+		c.forcedDue.raise()
 		fallthrough
 	case watch.PodsChanged:
 		c.fleetChanged.raise()
@@ -157,6 +162,8 @@ func (c *Controller) dispatch(change watch.Change) {
 	case watch.PoolsChanged:
 		c.poolsChanged.raise()
 		c.fleetChanged.raise()
+		c.driftDue.raise()
+		c.forcedDue.raise()
 	}
 }
 

@@ -76,6 +76,7 @@ func (c *Controller) collectGauges(out gauges) {
 	}
 	out.set(unplacedGauge, float64(unplaced), "provisioner")
 	out.setPools(view.Snapshot)
+	out.setDisruption(view)
 	c.collectNodesAndPods(out, view.Snapshot)
 }
 

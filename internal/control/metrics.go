@@ -21,6 +21,7 @@ type metrics struct {
 	scheduling                                        *prometheus.HistogramVec
 	nodeTermination                                   *prometheus.SummaryVec
 	podStartup                                        prometheus.Observer
+	interruptions                                     *interruptionMetrics
 }
 
 func newMetrics() *metrics {
@@ -39,6 +40,7 @@ func newMetrics() *metrics {
 	m.scheduling = m.histogram("karpenter_scheduler_scheduling_duration_seconds", "Time taken to make and check a plan.", "controller")
 	m.nodeTermination = m.summary("karpenter_nodes_termination_duration_seconds", "Time from a node's deletion until it is gone.", "nodepool")
 	m.podStartup = m.summary("karpenter_pods_startup_duration_seconds", "Time from a pod's creation until it is ready.").WithLabelValues()
+	m.interruptions = m.newInterruptionMetrics()
 
 	info := prometheus.NewGauge(prometheus.GaugeOpts{Name: "karpenter_build_info", Help: "Always 1; the labels describe the build.",
 		ConstLabels: prometheus.Labels{"version": version.Version, "goversion": runtime.Version(), "goarch": runtime.GOARCH, "product": "joiner"}})

@@ -11,12 +11,10 @@ import (
 
 	"joiner.dev/joiner/api/condition"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/budget"
 	"joiner.dev/joiner/internal/provider"
 	"joiner.dev/joiner/internal/watch"
 )
-
-// PausedAnnotation, on any NodePool, stops the sweep from ending machines that have no claim.
-const PausedAnnotation = "joiner.dev/paused"
 
 // runSweep matches machines with claims, in both directions.
 func (c *Controller) runSweep(ctx context.Context) error {
@@ -40,7 +38,7 @@ func (c *Controller) sweep(ctx context.Context, p provider.Provider) error {
 
 func (c *Controller) endOrphans(ctx context.Context, p provider.Provider, machines []provider.Machine) error {
 	paused := slices.ContainsFunc(watch.List[*karpv1.NodePool](c.state), func(pool *karpv1.NodePool) bool {
-		_, set := pool.Annotations[PausedAnnotation]
+		_, set := pool.Annotations[budget.PausedAnnotation]
 		return set
 	})
 	if paused || len(c.orphans(machines)) == 0 {

@@ -17,6 +17,8 @@ const (
 	GiveUp    = "GiveUp"
 	ScaleIn   = "ScaleIn"
 	Sweep     = "Sweep"
+	RollBack  = "RollBack"
+	Pause     = "Pause"
 )
 
 // Decision is something that the controller did, or in shadow mode would have done.
@@ -37,6 +39,8 @@ type View struct {
 	Snapshot *model.Snapshot
 	// Plan is the latest one, made on an earlier snapshot, or nil if nothing was pending then.
 	Plan *model.Plan
+	// Disruption is the latest round, with what keeps each node. It is nil until there has been one.
+	Disruption *model.Disruption
 	// Decisions are the most recent, newest last.
 	Decisions []Decision
 }
@@ -50,13 +54,15 @@ func (c *Controller) View() View {
 	c.journal.mu.Lock()
 	defer c.journal.mu.Unlock()
 	view.Plan, view.Decisions = c.journal.plan, slices.Clone(c.journal.decisions)
+	view.Disruption = c.journal.disruption
 	return view
 }
 
 type journal struct {
-	mu        sync.Mutex
-	plan      *model.Plan
-	decisions []Decision
+	mu         sync.Mutex
+	plan       *model.Plan
+	disruption *model.Disruption
+	decisions  []Decision
 }
 
 func (j *journal) setPlan(plan *model.Plan) {
@@ -65,13 +71,19 @@ func (j *journal) setPlan(plan *model.Plan) {
 	j.plan = plan
 }
 
+func (j *journal) setDisruption(round *model.Disruption) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.disruption = round
+}
+
 // record logs a decision and keeps it for View.
 func (c *Controller) record(decision Decision) {
 	j := &c.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	// A shadow comes to the same decision for as long as nobody acts on it.
-	if n := len(j.decisions); c.options.Shadow && n > 0 && j.decisions[n-1].Detail == decision.Detail {
+	if c.options.Shadow && slices.ContainsFunc(j.decisions, func(d Decision) bool { return d.Detail == decision.Detail }) {
 		return
 	}
 	decision.Time = time.Now()

@@ -220,6 +220,9 @@ func (d *disrupter) spare(pool, reason string) int {
 	allowance, known := d.allowed[[2]string{pool, reason}]
 	if !known {
 		allowance = budget.Allowed(d.pools[pool].Disruption, d.census[pool], reason, d.Snapshot.Now)
+		if outage := budget.Outage(d.Snapshot.Nodes); outage != "" {
+			allowance = budget.Allowance{Why: outage}
+		}
 		d.allowed[[2]string{pool, reason}] = allowance
 	}
 	return allowance.Nodes - d.taken[pool]

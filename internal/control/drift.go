@@ -1,0 +1,85 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"joiner.dev/joiner/api/condition"
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/fit"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/watch"
+)
+
+// runDrift keeps the claims' conditions Drifted and Consolidatable current. The planner reads the
+// first; the second is for people and their tools.
+func (c *Controller) runDrift(ctx context.Context) error {
+	return c.repeat(ctx, "checking for drift", c.driftDue, 3*time.Second, func(ctx context.Context) (time.Duration, error) {
+		hashes := map[string]string{}
+		for _, pool := range watch.List[*karpv1.NodePool](c.state) {
+			hashes[pool.Name] = PoolHash(pool)
+		}
+		return time.Minute, errors.Join(inParallel(watch.List[*karpv1.NodeClaim](c.state), func(claim *karpv1.NodeClaim) error {
+			return client.IgnoreNotFound(c.checkDrift(ctx, claim, hashes[poolOf(claim)]))
+		})...)
+	})
+}
+
+func (c *Controller) checkDrift(ctx context.Context, claim *karpv1.NodeClaim, poolHash string) error {
+	p, pool, node := c.providerOf(claim.Spec.NodeClassRef), c.state.Pool(poolOf(claim)), c.state.View(watch.ID{Claim: claim.Name})
+	if p == nil || pool == nil || node == nil || poolHash == "" || claim.DeletionTimestamp != nil || !condition.IsTrue(claim, karpv1.ConditionLaunched) {
+		return nil
+	}
+	reason, known := poolDrift(claim, node, pool, poolHash), true
+	if reason == "" {
+		var err error
+		// A lookup that fails is no news, either way.
+		if reason, err = p.Drift(ctx, claim); err != nil {
+			known = false
+			c.log.Debug("could not check for drift", "claim", claim.Name, "cause", err)
+		}
+	}
+	after, now := pool.Disruption.ConsolidateAfter, time.Now()
+	consolidatable := after != model.Never && pool.Replicas == nil && condition.IsTrue(claim, karpv1.ConditionInitialized) &&
+		now.Sub(latest(node.LastPodEvent, node.Created)) >= after
+	_, err := editStatus(ctx, c, claim, func(claim *karpv1.NodeClaim) {
+		if known && reason == "" {
+			condition.Remove(claim, karpv1.ConditionDrifted)
+		} else if known {
+			condition.Set(claim, karpv1.ConditionDrifted, metav1.ConditionTrue, reason, reason, now)
+		}
+		if consolidatable {
+			condition.SetTrue(claim, karpv1.ConditionConsolidatable, now)
+		} else {
+			condition.Remove(claim, karpv1.ConditionConsolidatable)
+		}
+	})
+	return err
+}
+
+// poolDrift returns why a claim no longer matches its pool, or "".
+func poolDrift(claim *karpv1.NodeClaim, node *model.Node, pool *model.Pool, poolHash string) string {
+	if claim.Annotations[karpv1.AnnotationNodePoolHashVersion] == PoolHashVersion && claim.Annotations[karpv1.AnnotationNodePoolHash] != poolHash {
+		return "NodePoolDrifted"
+	}
+	// What the planner took the machine to have comes first: a label that only a node agent sets is no drift.
+	labels := map[string]string{}
+	for _, t := range pool.Types {
+		if t.Name != node.InstanceType {
+			continue
+		}
+		for _, o := range t.Offerings {
+			if o.Zone == node.Zone && o.CapacityType == node.CapacityType {
+				labels = merged(t.Labels, o.Labels)
+			}
+		}
+	}
+	if !fit.MeetsPool(pool, merged(labels, node.Labels, claim.Labels)) {
+		return "RequirementsDrifted"
+	}
+	return ""
+}

@@ -1,0 +1,271 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"joiner.dev/joiner/api/condition"
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/budget"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/planner"
+	"joiner.dev/joiner/internal/watch"
+)
+
+// initializeWithin is how long a replacement that has joined may take to become usable.
+// Launch and registration have time-outs of their own.
+const initializeWithin = 10 * time.Minute
+
+// underway is an action as the claims show it.
+type underway struct {
+	action
+	// waiting are the sources that are marked and not yet deleted; draining counts those that are.
+	waiting  []watch.Machine
+	draining int
+}
+
+// advanceActions takes every action as far as it can go, and reports whether any is waiting.
+func (d *disruption) advanceActions(ctx context.Context) (busy bool, err error) {
+	actions, strays := d.findActions()
+	errs := inParallel(strays, func(m watch.Machine) error { return d.reinstate(ctx, m) })
+	var ready []*underway
+	for _, id := range slices.Sorted(maps.Keys(actions)) {
+		u := actions[id]
+		for _, claim := range slices.Concat(u.Replacements, d.targets[id]) {
+			d.shielded[claim] = latest(d.shielded[claim], time.Now().Add(afterMove))
+		}
+		if len(u.waiting) == 0 {
+			continue
+		}
+		busy = true
+		proceed, err := d.review(ctx, u)
+		if objection, ok := errors.AsType[*objection](err); ok {
+			err = d.rollBack(ctx, u, objection)
+		} else if proceed {
+			ready = append(ready, u)
+		}
+		errs = append(errs, err)
+	}
+	errs = append(errs, inParallel(ready, func(u *underway) error { return d.deleteSources(ctx, u) })...)
+	for _, u := range ready {
+		errs = append(errs, d.breaker.succeeded(ctx, u))
+	}
+	if len(actions) < len(d.targets) || len(ready) > 0 {
+		// The budget has room again, or soon will.
+		d.nextRound = time.Time{}
+	}
+	maps.DeleteFunc(d.targets, func(id string, _ []string) bool { return actions[id] == nil })
+	for id := range actions {
+		d.targets[id] = slices.Clip(d.targets[id])
+	}
+	return busy, errors.Join(errs...)
+}
+
+// findActions also returns the nodes that are tainted or marked for no action: another controller's,
+// or one that a crash cut short.
+func (d *disruption) findActions() (actions map[string]*underway, strays []watch.Machine) {
+	actions = map[string]*underway{}
+	for _, claim := range watch.List[*karpv1.NodeClaim](d.state) {
+		if d.providerOf(claim.Spec.NodeClassRef) == nil {
+			continue
+		}
+		m := d.state.Machine(watch.ID{Claim: claim.Name})
+		if m.Claim == nil {
+			continue
+		}
+		deleted := m.Claim.DeletionTimestamp != nil || m.Node != nil && m.Node.DeletionTimestamp != nil
+		record, ok := actionOf(m.Claim)
+		if !ok {
+			if _, marked := m.Claim.Annotations[ActionAnnotation]; !deleted && (marked || isTainted(m)) {
+				strays = append(strays, m)
+			}
+			continue
+		}
+		if actions[record.ID] == nil {
+			actions[record.ID] = &underway{action: record}
+		}
+		if u := actions[record.ID]; deleted {
+			u.draining++
+		} else {
+			u.waiting = append(u.waiting, m)
+		}
+	}
+	return actions, strays
+}
+
+func isTainted(m watch.Machine) bool {
+	return m.Node != nil && hasTaint(m.Node.Spec.Taints, karpv1.DisruptedTaint())
+}
+
+// objection is why an action is rolled back.
+type objection struct {
+	error
+	// failed is the replacement to blame, if any.
+	failed string
+}
+
+func objectionf(format string, args ...any) *objection {
+	return &objection{error: fmt.Errorf(format, args...)}
+}
+
+// review reports whether the sources may be deleted now. An objection means never.
+func (d *disruption) review(ctx context.Context, u *underway) (proceed bool, err error) {
+	for _, name := range u.Sources {
+		m := d.state.Machine(watch.ID{Claim: name})
+		if m.Claim == nil || m.Claim.DeletionTimestamp != nil {
+			continue
+		}
+		if record, _ := actionOf(m.Claim); record.ID != u.ID || m.Node != nil && !isTainted(m) {
+			return false, objectionf("NodeClaim %s is not marked and tainted", name)
+		}
+		if u.WhileDrifted && !condition.IsTrue(m.Claim, karpv1.ConditionDrifted) {
+			return false, objectionf("NodeClaim %s has not drifted any more", name)
+		}
+	}
+	if why := d.closedTo(poolOf(u.waiting[0].Claim), u.Reason); why != "" {
+		return false, objectionf("%s", why)
+	}
+	if ready, err := d.replacementsReady(u); !ready {
+		return false, err
+	}
+	if err := d.recheck(ctx, u); err != nil {
+		return false, err
+	}
+	return d.surge.cover(ctx, u.waiting)
+}
+
+// closedTo returns why a pool now allows no disruption at all for a reason, or "".
+func (d *disruption) closedTo(name, reason string) string {
+	pool := d.state.Pool(name)
+	if pool == nil {
+		return "its pool has gone"
+	}
+	if allowed := budget.Allowed(pool.Disruption, budget.Census{Nodes: 1}, reason, time.Now()); allowed.Nodes == 0 {
+		return allowed.Why
+	}
+	return ""
+}
+
+func (d *disruption) replacementsReady(u *underway) (bool, error) {
+	ready := true
+	for _, name := range u.Replacements {
+		id := watch.ID{Claim: name}
+		m, view := d.state.Machine(id), d.state.View(id)
+		failure := func(what string) error {
+			return &objection{fmt.Errorf("its replacement %s %s", name, what), name}
+		}
+		if m.Claim == nil || view == nil || view.Phase == model.Leaving {
+			return false, failure("was given up")
+		}
+		d.breaker.observe(m.Claim)
+		if view.Phase == model.Ready && condition.IsTrue(m.Claim, karpv1.ConditionInitialized) && !m.Node.Spec.Unschedulable {
+			continue
+		}
+		joined := condition.Get(m.Claim, karpv1.ConditionRegistered)
+		if condition.IsTrue(m.Claim, karpv1.ConditionRegistered) && time.Since(joined.LastTransitionTime.Time) > initializeWithin {
+			return false, failure(fmt.Sprintf("is not usable %s after it joined", initializeWithin))
+		}
+		ready = false
+		d.events.normal(m.Claim, "DisruptionWaitingReadiness", "Waiting on readiness to continue disruption")
+	}
+	return ready, nil
+}
+
+// recheck asks the planner whether the sources may still go, with their pods read from the API server itself.
+func (d *disruption) recheck(ctx context.Context, u *underway) error {
+	for _, m := range u.waiting {
+		if m.Node != nil {
+			if err := d.rereadPods(ctx, m.Node.Name); err != nil {
+				return err
+			}
+		}
+	}
+	s := d.state.Snapshot()
+	if outage := budget.Outage(s.Nodes); outage != "" {
+		return objectionf("%s", outage)
+	}
+	homeless := map[string]bool{}
+	for _, pod := range d.state.Homeless() {
+		homeless[string(pod.UID)] = true
+	}
+	var sources []*model.Node
+	var promised []model.PodGroup
+	for i, n := range s.Nodes {
+		if !slices.ContainsFunc(u.waiting, func(m watch.Machine) bool { return m.Claim.Name == n.Claim }) {
+			continue
+		}
+		whole := *n
+		whole.Phase, whole.Pods = model.Ready, nil
+		for _, pod := range d.state.PodsOn(n.Name) {
+			one := model.PodGroup{Class: pod.Class, Count: 1}
+			if whole.Pods = append(whole.Pods, one); !homeless[string(pod.UID)] {
+				promised = append(promised, one)
+			}
+		}
+		s.Nodes[i], sources = &whole, append(sources, &whole)
+	}
+	if err := planner.Recheck(s, sources, u.Reason, promised); err != nil {
+		return &objection{error: err}
+	}
+	return nil
+}
+
+func (d *disruption) deleteSources(ctx context.Context, u *underway) error {
+	return errors.Join(inParallel(u.waiting, func(m watch.Machine) error {
+		if err := remove(ctx, d.Controller, m.Claim); err != nil {
+			return err
+		}
+		d.events.normal(m.Claim, "DisruptionTerminating", "Disrupting NodeClaim: "+u.Reason)
+		d.metrics.claimsDisrupted.WithLabelValues(strings.ToLower(u.Reason), poolOf(m.Claim), m.Claim.Labels[karpv1.LabelCapacityType]).Inc()
+		return nil
+	})...)
+}
+
+// rollBack deletes the replacements that nothing uses, and puts the sources back in service.
+func (d *disruption) rollBack(ctx context.Context, u *underway, why *objection) error {
+	var names []string
+	for _, m := range u.waiting {
+		names = append(names, m.Claim.Name)
+		d.events.warn(m.Claim, "DisruptionRolledBack", "The node stays after all: "+why.Error())
+	}
+	d.record(Decision{Action: RollBack, Nodes: names, Detail: fmt.Sprintf("keeping %s after all: %v", listOf(names), why)})
+	// While one source is draining, its pods still need the replacements.
+	if u.draining == 0 {
+		if err := errors.Join(inParallel(u.Replacements, func(name string) error { return d.dropUnused(ctx, name) })...); err != nil {
+			return err
+		}
+	}
+	rest, err := d.breaker.failed(ctx, u, why)
+	for _, name := range names {
+		d.shielded[name] = time.Now().Add(rest)
+	}
+	return errors.Join(err, errors.Join(inParallel(u.waiting, func(m watch.Machine) error { return d.reinstate(ctx, m) })...))
+}
+
+// dropUnused deletes a replacement unless pods have come to it, or pending ones count on it.
+func (d *disruption) dropUnused(ctx context.Context, name string) error {
+	id := watch.ID{Claim: name}
+	m := d.state.Machine(id)
+	if m.Claim == nil {
+		return nil
+	}
+	if m.Node != nil {
+		if err := d.rereadPods(ctx, m.Node.Name); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(d.state.PodsOn(m.Node.Name), func(pod watch.Pod) bool { return pod.Class.Movable() }) {
+			return nil
+		}
+	}
+	if targets, _ := d.state.Targets(); slices.ContainsFunc(targets, func(t watch.Target) bool { return t.ID == id && len(t.Pods) > 0 }) {
+		return nil
+	}
+	return client.IgnoreNotFound(remove(ctx, d.Controller, m.Claim))
+}
