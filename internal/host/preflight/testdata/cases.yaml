@@ -1,0 +1,37 @@
+# Each case changes a host that passes everything, and lists the checks that are then not ok.
+- {want: {}}
+- {change: {Facts: {Systemd: false}}, want: {os: fail}}
+- {change: {Facts: {Arch: armv7l}}, want: {architecture: fail}}
+- {change: {Facts: {CgroupVersion: 1}}, want: {cgroups: warn}}
+- {change: {Facts: {Controllers: [cpu, cpuset, pids]}}, want: {cgroups: fail}}
+- {change: {Facts: {Swap: 1000000000}}, want: {swap: warn}}
+- {change: {Facts: {DiskFree: 1000}}, want: {disk: warn}}
+- {change: {Facts: {UFW: true}}, want: {security: warn}}
+- {change: {Settings: {proxyMode: ipvs}}, want: {kernel: fail, tools: fail}}
+- {change: {Settings: {proxyMode: nftables}}, want: {}}
+- {change: {Settings: {proxyMode: nftables}, Facts: {Kernel: 5.10.0-8-amd64}}, want: {kernel: fail}}
+- {change: {ClockSkew: 30000000000}, want: {clock: warn}}
+- {change: {ClockSkew: -600000000000}, want: {clock: fail}}
+- {change: {Facts: {ContainerdVersion: 1.4.13~ds1}}, want: {runtime: fail}}
+- {change: {Facts: {Units: null}}, want: {bundle: fail}}
+- {change: {Settings: {bridge: true}, Facts: {Networks: [/etc/cni/net.d/10-calico.conflist]}}, want: {bundle: fail, network: fail}}
+- {change: {Bundle: null}, want: {bundle: unknown, version: unknown}}
+- {change: {Bundle: {KubeletVersion: v1.35.0}}, want: {version: fail}}
+- {change: {Bundle: {KubeletVersion: v1.34.9}}, want: {}}
+- {change: {Bundle: {KubeletVersion: v1.31.0}}, want: {}}
+- {change: {Bundle: {KubeletVersion: v1.30.9}}, want: {version: fail}}
+- {change: {Settings: {apiServers: ["198.51.100.1:6443", "[2001:db8::1]:6443"]}}, want: {api-servers: warn}}
+- {change: {Settings: {apiServers: ["[2001:db8::1]:6443"]}}, want: {api-servers: fail}}
+- {change: {Facts: {Ports: [6443]}}, want: {ports: fail}}
+- {change: {Name: localhost}, want: {name: fail}}
+- {change: {Rival: 192.0.2.5}, want: {name: fail}}
+- {change: {Existing: {status: {addresses: [{address: 192.0.2.4}]}}}, want: {}}
+- {change: {Existing: {status: {addresses: [{address: 192.0.2.5}]}}, Force: true}, want: {name: fail}}
+- {change: {Facts: {Units: {kubelet: {Active: true}}, Ports: [10250]}}, want: {owner: fail, ports: fail}}
+- {change: {Facts: {Units: {kubelet: {Active: true}}, Ports: [10250]}, Force: true}, want: {owner: warn, ports: warn}}
+- {change: {Facts: {Units: {kube-apiserver: {}}}, Force: true}, want: {owner: fail}}
+- {change: {Facts: {State: {cluster: shop, node: worker-1, kubeletDir: /var/lib/kubelet}, Units: {kubelet: {Active: true}}, Ports: [10250]}}, want: {}}
+- {change: {Facts: {State: {cluster: other, node: worker-1, kubeletDir: /var/lib/kubelet}}, Force: true}, want: {owner: fail}}
+- {change: {Facts: {State: {cluster: shop, node: worker-2, kubeletDir: /var/lib/kubelet}}}, want: {name: fail}}
+- {change: {Facts: {State: {cluster: shop, node: worker-1, kubeletDir: /data/kubelet}}}, want: {owner: fail}}
+- {change: {Facts: {State: {cluster: shop, node: worker-1, kubeletDir: /var/lib/kubelet}}, ProviderID: "joiner://worker-1/a"}, want: {owner: fail}}
