@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (s *session) activate(ctx context.Context, service string) error {
 		}
 	}
 	if err := s.do(ctx, `systemctl --quiet "$1" "$2"`, action, service); err != nil {
-		return err
+		return fmt.Errorf("systemctl %s %s: %w", action, service, err)
 	}
 	s.changed(action, service)
 	s.state.Pending = without(s.state.Pending, []string{render.Restart(service), render.Reload(service)})
@@ -107,7 +108,9 @@ func (s *session) journal(ctx context.Context, service string) []string {
 		return nil
 	}
 	defer conn.Close()
-	output, err := conn.Run(ctx, nil, `journalctl --quiet --no-pager --boot --output=cat --lines=400 --unit="$1"`, service)
+	// This run's lines, or the last few if the service has been quiet.
+	output, err := conn.Run(ctx, nil, `show() { journalctl --quiet --no-pager --boot --output=cat "$@" | tail -n 400 | cut -c 1-600 | grep .; }
+show --unit="$1" --since="@$2" || show --unit="$1" --lines=50`, service, strconv.FormatInt(s.in.Facts.Time.Unix(), 10))
 	if err != nil {
 		return nil
 	}
@@ -116,6 +119,7 @@ func (s *session) journal(ctx context.Context, service string) []string {
 
 var (
 	trouble   = regexp.MustCompile(`^[EF]\d{4} |(?i:error|fail|fatal|panic|denied|cannot)`)
+	routine   = regexp.MustCompile(`^I\d{4} | level=(?i:info) `)
 	klogStart = regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ `)
 )
 
@@ -123,10 +127,9 @@ var (
 func relevantLines(journal string) []string {
 	const keep = 10
 	lines := strings.FieldsFunc(journal, func(r rune) bool { return r == '\n' })
-	if slices.ContainsFunc(lines, trouble.MatchString) {
-		lines = slices.DeleteFunc(lines, func(line string) bool {
-			return !trouble.MatchString(line) || strings.HasPrefix(line, "I") && klogStart.MatchString(line)
-		})
+	harmless := func(line string) bool { return !trouble.MatchString(line) || routine.MatchString(line) }
+	if troubled := slices.DeleteFunc(slices.Clone(lines), harmless); len(troubled) > 0 {
+		lines = troubled
 	}
 	var kept []string
 	for _, line := range slices.Backward(lines) {

@@ -115,6 +115,10 @@ func ParseHostKeys(text []byte, source string) (*HostKeys, error) {
 
 func (h *HostKeys) verify(address string, from net.Addr, key ssh.PublicKey) error {
 	err := h.check(address, from, key)
+	if certificate, ok := key.(*ssh.Certificate); ok && err != nil {
+		// As with ssh, a key whose certificate is not trusted may still be on file itself.
+		return h.verify(address, from, certificate.Key)
+	}
 	mismatch, ok := errors.AsType[*knownhosts.KeyError](err)
 	switch {
 	case !ok:

@@ -37,7 +37,7 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// installer does the work on hosts. It is a host.Installer, but for tests of the bookkeeping.
+// installer is the part of host.Installer that the provider uses.
 type installer interface {
 	Check(context.Context, host.Spec) (*host.Result, error)
 	Join(context.Context, host.Spec) (*host.Result, error)
@@ -101,7 +101,7 @@ func (p *Provider) Class(name string) provider.Class {
 	offered, exists := p.offered[name]
 	switch {
 	case !p.synced:
-		offered.NotReady = "the hosts have not been read yet"
+		offered.NotReady, offered.Pending = "the hosts have not been read yet", true
 	case !exists:
 		offered.NotReady = "HostClass " + name + " does not exist"
 	}
