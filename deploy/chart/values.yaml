@@ -3,7 +3,7 @@
 # Each becomes the variable of the same name for `joiner run`; one that is empty or absent keeps that command's default.
 # Also read: clusterCABundle, eksControlPlane, isolatedVPC, reservedENIs, vmMemoryOverheadPercent, batchIdleDuration,
 # batchMaxDuration, preferencePolicy, minValuesPolicy, disableDryRun, amiRefreshInterval, subnetRefreshInterval, steering,
-# registrationTimeout, shadow, and the older settings.aws.*.
+# registrationTimeout, shadow, disableDaemonSetDrift, and the older settings.aws.*.
 settings:
   # Required, unless hosts are the only source of nodes.
   clusterName: ""
@@ -11,6 +11,8 @@ settings:
   interruptionQueue: ""
   # Needed where neither IRSA nor instance metadata supplies it.
   region: ""
+  # Also grants the right to patch Deployments, which nothing else needs.
+  surge: false
   # For example, spotToSpotConsolidation: true.
   featureGates: {}
 

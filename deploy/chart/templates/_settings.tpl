@@ -6,6 +6,7 @@ batchMaxDuration: BATCH_MAX_DURATION
 clusterCABundle: CLUSTER_CA_BUNDLE
 clusterEndpoint: CLUSTER_ENDPOINT
 clusterName: CLUSTER_NAME
+disableDaemonSetDrift: DISABLE_DAEMONSET_DRIFT
 disableDryRun: DISABLE_DRY_RUN
 eksControlPlane: EKS_CONTROL_PLANE
 enableZonalShift: ENABLE_ZONAL_SHIFT
@@ -20,6 +21,7 @@ reservedENIs: RESERVED_ENIS
 shadow: SHADOW
 steering: STEERING
 subnetRefreshInterval: SUBNET_REFRESH_INTERVAL
+surge: SURGE
 vmMemoryOverheadPercent: VM_MEMORY_OVERHEAD_PERCENT
 {{- end }}
 

@@ -28,6 +28,11 @@
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- if eq (toString .Values.settings.surge) "true" }}
+# Starting a second replica before the only one is evicted.
+- {apiGroups: [apps], resources: [deployments], verbs: [patch]}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+{{- end }}
 {{- with .Values.additionalClusterRoleRules }}
 {{ toYaml . }}
 {{- end }}
