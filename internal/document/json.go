@@ -46,14 +46,12 @@ func splitJSONItems(c chunk) (head chunk, items []chunk) {
 // parseJSON builds the tree of a valid JSON value. Package json gives no positions, and the YAML
 // library is slower and refuses some JSON strings.
 func parseJSON(c chunk, a *arena) *yaml.Node {
-	s := jsonScanner{text: c.text, line: c.line}
+	s := jsonScanner(c)
 	return s.tree(a)
 }
 
-type jsonScanner struct {
-	text string
-	line int
-}
+// jsonScanner holds what is left to read.
+type jsonScanner chunk
 
 func (s *jsonScanner) skipSpace() {
 	i := 0

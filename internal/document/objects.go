@@ -66,7 +66,7 @@ func (w *objectWalker) itemByItem(c chunk) (done int, finished bool, err error) 
 		split = splitJSONItems
 	}
 	head, items := split(c)
-	if items == nil {
+	if items == nil || len(head.text)-strings.Count(head.text, "\n") > MaxDocumentBytes {
 		return 0, false, nil
 	}
 	root, _ := w.parser.tree(head)
