@@ -121,10 +121,6 @@ func (in *Input) Snapshot(objects *ingest.Objects, now time.Time) (*model.Snapsh
 	snapshot, warnings := ingest.Snapshot(objects, ingest.Options{
 		Now: now, Settings: in.Settings, Live: in.Cluster != nil, Types: types, Region: in.Catalog.Region,
 	})
-	// Reading cannot count a buffer that is sized by a percentage or by limits.
-	if pending := model.CountPods(snapshot.Pending); pending > manifest.MaxPods {
-		failure = fmt.Errorf("the input asks for %d pods, buffers included, which is more than the limit of %d", pending, manifest.MaxPods)
-	}
 	return snapshot, warnings, failure
 }
 
