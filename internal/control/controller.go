@@ -182,11 +182,11 @@ func (c *Controller) followProvider(ctx context.Context, p provider.Provider) er
 // awaitClasses gives the providers a moment to resolve the classes of pools that were ready,
 // so that a restart does not send pods to a lesser pool whose class happened to resolve first.
 func (c *Controller) awaitClasses(ctx context.Context) {
-	deadline := time.Now().Add(20 * time.Second)
+	deadline := time.Now().Add(time.Minute)
 	for _, pool := range watch.List[*karpv1.NodePool](c.state) {
 		ref := pool.Spec.Template.Spec.NodeClassRef
 		p := c.providerOf(ref)
-		for p != nil && condition.IsTrue(pool, condition.Ready) && p.Class(ref.Name).NotReady != "" && time.Now().Before(deadline) {
+		for p != nil && condition.IsTrue(pool, condition.Ready) && p.Class(ref.Name).Pending && time.Now().Before(deadline) {
 			if !sleep(ctx, 100*time.Millisecond) {
 				return
 			}

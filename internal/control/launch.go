@@ -73,6 +73,9 @@ func (m *machine) prepare(ctx context.Context) error {
 // choices returns what the claim may receive and can be bought now.
 func (m *machine) choices() ([]model.Choice, error) {
 	class := m.provider.Class(m.Claim.Spec.NodeClassRef.Name)
+	if class.Pending {
+		return nil, &provider.Error{Kind: provider.Throttled, Reason: "NodeClassPending", Err: errors.New(class.NotReady)}
+	}
 	if class.NotReady != "" {
 		return nil, &provider.Error{Kind: provider.Misconfigured, Reason: "NodeClassNotReady", Err: errors.New(class.NotReady)}
 	}
@@ -116,20 +119,21 @@ func (m *machine) recordMachine(ctx context.Context, launched provider.Machine) 
 	})
 }
 
-// withOverlays adds the extended resources that the claim was planned with and that its provider does not know of.
+// withOverlays adds the extended resources that overlays give the claim's instance type.
 func (m *machine) withOverlays(resources model.Resources) model.Resources {
 	pool := m.state.Pool(poolOf(m.Claim))
 	if pool == nil {
 		return resources
 	}
-	for _, t := range pool.Types {
-		if t.Name != m.Claim.Labels[corev1.LabelInstanceTypeStable] {
-			continue
-		}
-		for _, amount := range t.Allocatable.Extended {
-			if resources.Get(amount.Name) == 0 {
-				resources = resources.With(amount.Name, amount.Value)
-			}
+	isLaunched := func(t *model.InstanceType) bool { return t.Name == m.Claim.Labels[corev1.LabelInstanceTypeStable] }
+	plain := m.provider.Class(m.Claim.Spec.NodeClassRef.Name).Types
+	i, j := slices.IndexFunc(pool.Types, isLaunched), slices.IndexFunc(plain, isLaunched)
+	if i < 0 || j < 0 {
+		return resources
+	}
+	for _, amount := range pool.Types[i].Allocatable.Extended {
+		if amount.Value != plain[j].Allocatable.Get(amount.Name) {
+			resources = resources.With(amount.Name, amount.Value)
 		}
 	}
 	return resources

@@ -95,10 +95,10 @@ func (c *Controller) updatePool(ctx context.Context, pool *karpv1.NodePool, used
 		} else {
 			condition.SetTrue(pool, karpv1.ConditionValidationSucceeded, now)
 		}
-		if class.NotReady != "" {
-			condition.SetFalse(pool, karpv1.ConditionNodeClassReady, "NodeClassNotReady", class.NotReady, now)
-		} else {
+		if class.NotReady == "" {
 			condition.SetTrue(pool, karpv1.ConditionNodeClassReady, now)
+		} else if !class.Pending || record.classGeneration < 0 {
+			condition.SetFalse(pool, karpv1.ConditionNodeClassReady, "NodeClassNotReady", class.NotReady, now)
 		}
 		condition.SetReady(pool, now, karpv1.ConditionValidationSucceeded, karpv1.ConditionNodeClassReady)
 		setRegistrationHealth(pool, record, now)

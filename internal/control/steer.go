@@ -3,15 +3,12 @@ package control
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -228,30 +225,20 @@ func fits(requested, room model.Resources) bool {
 	return true
 }
 
-// nominate sets a pod's nominated node, or clears it, unless the pod has changed since we saw it.
+// nominate sets a pod's nominated node, or clears it. It leaves alone a pod that has since been bound,
+// or nominated by preemption.
 func (s *steering) nominate(ctx context.Context, pod watch.Pod, node string) error {
-	if pod.Nominated == node {
-		s.state.SetSteered(pod, node)
-		return nil
-	}
-	body, err := json.Marshal(map[string]map[string]string{
-		"metadata": {"resourceVersion": strconv.FormatUint(pod.Version, 10)}, "status": {"nominatedNodeName": node},
-	})
-	if err != nil {
-		return err
-	}
 	if node != "" {
 		s.state.SetSteered(pod, node)
 	}
 	object := objectOf(pod)
-	err = s.client.Status().Patch(ctx, object, client.RawPatch(types.MergePatchType, body))
-	switch {
-	case err == nil:
-		s.state.Learn(object)
-	case !apierrors.IsConflict(err) && !apierrors.IsNotFound(err):
-		return fmt.Errorf("nominating pod %s: %w", pod.NamespacedName, err)
-	}
-	return nil
+	object.ResourceVersion, object.Status.NominatedNodeName = strconv.FormatUint(pod.Version, 10), pod.Nominated
+	_, err := editStatus(ctx, s.Controller, object, func(object *corev1.Pod) {
+		if current := object.Status.NominatedNodeName; object.Spec.NodeName == "" && (current == "" || current == pod.Nominated) {
+			object.Status.NominatedNodeName = node
+		}
+	})
+	return client.IgnoreNotFound(err)
 }
 
 func (s *steering) release(ctx context.Context, node *corev1.Node) error {

@@ -146,19 +146,20 @@ func (s *State) update(p *pod, next Pod) {
 	if p.promise != nil {
 		s.invalidate(p.promise.To)
 	}
-	if before.State == ingest.Bound || next.State == ingest.Bound {
-		s.podsChanged(before, next)
+	moved := before.State != next.State || before.Deleted.IsZero() != next.Deleted.IsZero()
+	for _, side := range []*Pod{&before, &next} {
+		if side.State == ingest.Bound {
+			s.podsChanged(s.idOfNode(side.Node), moved && next.Class.Role == model.Ordinary)
+		}
 	}
 	if !wasPending && p.pending() {
 		s.config.Notify(Change{Kind: PodPending})
 	}
 }
 
-func (s *State) podsChanged(before, next Pod) {
-	id := s.idOfNode(cmp.Or(next.Node, before.Node))
+func (s *State) podsChanged(id ID, podEvent bool) {
 	s.invalidate(id)
-	moved := before.State != next.State || before.Deleted.IsZero() != next.Deleted.IsZero()
-	if moved && next.Class.Role == model.Ordinary && id.Claim != "" && s.live {
+	if podEvent && id.Claim != "" && s.live {
 		s.noteOf(id).lastPodEvent = s.config.Now()
 	}
 	s.config.Notify(Change{Kind: PodsChanged, ID: id})
