@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A pod keeps its promise on an open node until no promised pod has bound for this long: briefly if the
+	// A pod keeps its promise on an open node until no promised pod has bound or changed for this long: briefly if the
 	// scheduler has shown that it tried the pod, and otherwise beyond the scheduler's longest back-off.
 	settleAfter, settleUntriedAfter = 2 * time.Second, 12 * time.Second
 	// longestPromise ends a promise on an open node in a cluster that never settles.
@@ -47,12 +47,12 @@ func (s *steering) settle(targets []watch.Target) {
 		}
 		for _, pod := range t.Pods {
 			patience := settleAfter
-			if untried || pod.SteeredTo == "" {
+			if untried || s.advanced.Before(s.nodes[t.ID].opened) {
 				patience = settleUntriedAfter
 			}
 			waited := min(time.Since(s.nodes[t.ID].opened), time.Since(pod.Made))
 			blocked := awaited[pod.Class] && dependsOnOthers(pod.Class)
-			if waited > longestPromise || !blocked && min(waited, time.Since(s.advanced)) > patience {
+			if waited > longestPromise || !blocked && !s.rounds.underWay() && min(waited, time.Since(s.advanced), time.Since(s.stirred)) > patience {
 				s.lapse(t, pod)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,8 +30,6 @@ const (
 	gatherFor, gatherSpreadFor = 3 * time.Second, 20 * time.Second
 	// The scheduler counts as quiet when no promised pod has changed for quietAfter. It gets quietWithin to become so.
 	quietAfter, quietWithin = 300 * time.Millisecond, 3 * time.Second
-	// mostNominations bounds the writes to one pod for one promise.
-	mostNominations = 4
 )
 
 // steering is the memory of the steering loop. Nothing in it needs to survive a restart.
@@ -44,6 +41,7 @@ type steering struct {
 	stirred, advanced time.Time
 	// due is when the nodes that are now to be released first were.
 	due      time.Time
+	rounds   rounds
 	refusals map[types.UID]*refusal
 }
 
@@ -71,17 +69,17 @@ func (s *steering) pass(ctx context.Context) (time.Duration, error) {
 	targets, strays := s.state.Targets()
 	s.observe(targets)
 	if len(targets)+len(strays) == 0 {
+		s.rounds = rounds{}
 		return 0, nil
 	}
 	errs := inParallel(strays, func(pod watch.Promised) error { return s.nominate(ctx, pod.Pod, "") })
-	releasing := s.toRelease(targets)
-	if s.options.Steering {
-		errs = append(errs, inParallel(s.nominations(targets, releasing), func(n nomination) error { return s.nominate(ctx, n.pod, n.node) })...)
-	}
-	errs = append(errs, inParallel(releasing, func(t watch.Target) error { return s.release(ctx, t.Node) })...)
-	if len(releasing) > 0 {
-		s.log.Debug("released nodes", "count", len(releasing))
+	pointless, due := s.toRelease(targets)
+	errs = append(errs, inParallel(pointless, func(t watch.Target) error { return s.release(ctx, t.Node) })...)
+	if len(due) > 0 {
+		errs = append(errs, s.open(ctx, due))
 	} else {
+		s.advanceRound(targets)
+		errs = append(errs, s.nominateAll(ctx, targets, nil))
 		s.settle(targets)
 	}
 	// Until a node has registered, only a change can call for anything.
@@ -89,6 +87,28 @@ func (s *steering) pass(ctx context.Context) (time.Duration, error) {
 		return 0, errors.Join(errs...)
 	}
 	return 100 * time.Millisecond, errors.Join(errs...)
+}
+
+// open nominates pods to held nodes, and releases the nodes whether or not that worked.
+func (s *steering) open(ctx context.Context, due []watch.Target) error {
+	opening := map[watch.ID]bool{}
+	for _, t := range due {
+		opening[t.ID] = true
+	}
+	var errs []error
+	// The second pass mends what the scheduler cleared during the first.
+	for pass := range 2 {
+		targets, _ := s.state.Targets()
+		s.observe(targets)
+		if pass == 0 {
+			s.rounds = planRounds(targets)
+		}
+		errs = append(errs, s.nominateAll(ctx, targets, opening))
+	}
+	errs = append(errs, inParallel(due, func(t watch.Target) error { return s.release(ctx, t.Node) })...)
+	s.rounds.began = time.Now()
+	s.log.Debug("released nodes", "count", len(due), "rounds", s.rounds.last+1)
+	return errors.Join(errs...)
 }
 
 // observe notes what has changed since the last pass, and forgets what is steered no more.
@@ -134,13 +154,18 @@ func dependsOnOthers(class *model.PodClass) bool {
 	if a := class.Affinity; a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
 		return true
 	}
+	return isSpread(class)
+}
+
+// isSpread reports whether a class must be spread over domains wider than a node.
+func isSpread(class *model.PodClass) bool {
 	return slices.ContainsFunc(class.Spread, func(c corev1.TopologySpreadConstraint) bool {
 		return c.WhenUnsatisfiable == corev1.DoNotSchedule && c.TopologyKey != corev1.LabelHostname
 	})
 }
 
-// toRelease returns the held nodes whose time has come.
-func (s *steering) toRelease(targets []watch.Target) []watch.Target {
+// toRelease returns the nodes that there is no point in holding, and the ready ones if their time has come.
+func (s *steering) toRelease(targets []watch.Target) (pointless, ready []watch.Target) {
 	latePlans, lateClasses := map[string]bool{}, map[*model.PodClass]bool{}
 	for _, t := range targets {
 		for _, pod := range t.Pods {
@@ -149,7 +174,6 @@ func (s *steering) toRelease(targets []watch.Target) []watch.Target {
 			}
 		}
 	}
-	var pointless, ready []watch.Target
 	var shortWait, longWait bool
 	var longest time.Duration
 	for _, t := range targets {
@@ -171,74 +195,16 @@ func (s *steering) toRelease(targets []watch.Target) []watch.Target {
 	}
 	if len(ready) == 0 || shortWait && longest < gatherFor || longWait && longest < gatherSpreadFor {
 		s.due = time.Time{}
-		return pointless
+		return pointless, nil
 	}
 	if s.due.IsZero() {
 		s.due = time.Now()
 	}
 	if time.Since(s.due) < quietWithin && min(time.Since(s.stirred), time.Since(s.due)) < quietAfter {
-		return pointless
+		return pointless, nil
 	}
 	s.due = time.Time{}
-	return append(pointless, ready...)
-}
-
-type nomination struct {
-	pod  watch.Pod
-	node string
-}
-
-// nominations returns the pods to nominate now: to nodes that are about to open, and again to open ones.
-func (s *steering) nominations(targets, releasing []watch.Target) []nomination {
-	var all []nomination
-	for _, t := range targets {
-		opening := t.View.Phase == model.Ready && slices.ContainsFunc(releasing, func(r watch.Target) bool { return r.ID == t.ID })
-		if !opening && (!isOpen(t) || len(targets) == 1) {
-			continue
-		}
-		// Room that is promised twice would make the scheduler refuse both pods.
-		taken := model.Requested(t.View.Pods)
-		for _, pod := range t.Pods {
-			if pod.Nominated != t.Node.Name {
-				taken = taken.Plus(pod.Class.Requests, -1)
-			}
-		}
-		for _, pod := range t.Pods {
-			p := s.pods[pod.UID]
-			if pod.Nominated == t.Node.Name || p.nominations >= mostNominations || !fits(taken.Plus(pod.Class.Requests, 1), t.View.Allocatable) {
-				continue
-			}
-			p.nominations++
-			taken = taken.Plus(pod.Class.Requests, 1)
-			all = append(all, nomination{pod.Pod, t.Node.Name})
-		}
-	}
-	return all
-}
-
-func fits(requested, room model.Resources) bool {
-	for name, amount := range requested.All() {
-		if amount > room.Get(name) {
-			return false
-		}
-	}
-	return true
-}
-
-// nominate sets a pod's nominated node, or clears it. It leaves alone a pod that has since been bound,
-// or nominated by preemption.
-func (s *steering) nominate(ctx context.Context, pod watch.Pod, node string) error {
-	if node != "" {
-		s.state.SetSteered(pod, node)
-	}
-	object := objectOf(pod)
-	object.ResourceVersion, object.Status.NominatedNodeName = strconv.FormatUint(pod.Version, 10), pod.Nominated
-	_, err := editStatus(ctx, s.Controller, object, func(object *corev1.Pod) {
-		if current := object.Status.NominatedNodeName; object.Spec.NodeName == "" && (current == "" || current == pod.Nominated) {
-			object.Status.NominatedNodeName = node
-		}
-	})
-	return client.IgnoreNotFound(err)
+	return pointless, ready
 }
 
 func (s *steering) release(ctx context.Context, node *corev1.Node) error {
