@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A pod keeps its promise on an open node until no promised pod has bound or changed for this long: briefly if the
+	// A pod keeps its promise on an open node until no pod of its plan has bound or changed for this long: briefly if the
 	// scheduler has shown that it tried the pod, and otherwise beyond the scheduler's longest back-off.
 	settleAfter, settleUntriedAfter = 2 * time.Second, 12 * time.Second
 	// longestPromise ends a promise on an open node in a cluster that never settles.
@@ -31,13 +31,13 @@ type refusal struct {
 // settle withdraws the promises that kube-scheduler has not honoured, once it has had its chance.
 // Their pods are then planned for again, into the room that is left before any new node.
 func (s *steering) settle(targets []watch.Target) {
-	awaited, untried := map[*model.PodClass]bool{}, false
+	awaited, untried := map[*model.PodClass]bool{}, map[string]bool{}
 	for _, t := range targets {
 		for _, pod := range t.Pods {
 			if !isOpen(t) {
 				awaited[pod.Class] = true
 			} else if pod.Nominated != "" && s.pods[pod.UID].nominations <= 1 {
-				untried = true
+				untried[pod.Decision] = true
 			}
 		}
 	}
@@ -46,13 +46,13 @@ func (s *steering) settle(targets []watch.Target) {
 			continue
 		}
 		for _, pod := range t.Pods {
-			patience := settleAfter
-			if untried || s.advanced.Before(s.nodes[t.ID].opened) {
+			patience, plan := settleAfter, s.plans[pod.Decision]
+			if untried[pod.Decision] || plan.advanced.IsZero() {
 				patience = settleUntriedAfter
 			}
 			waited := min(time.Since(s.nodes[t.ID].opened), time.Since(pod.Made))
 			blocked := awaited[pod.Class] && dependsOnOthers(pod.Class)
-			if waited > longestPromise || !blocked && !s.rounds.underWay() && min(waited, time.Since(s.advanced), time.Since(s.stirred)) > patience {
+			if waited > longestPromise || !blocked && !s.rounds.underWay() && min(waited, time.Since(plan.advanced), time.Since(plan.stirred)) > patience {
 				s.lapse(t, pod)
 			}
 		}

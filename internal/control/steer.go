@@ -37,15 +37,20 @@ type steering struct {
 	*Controller
 	pods  map[types.UID]*steeredPod
 	nodes map[watch.ID]*steeredNode
-	// stirred is when a promised pod last changed, and advanced when one last bound or went.
-	stirred, advanced time.Time
+	plans map[string]*activity
+	// activity is that of all plans together.
+	activity
 	// due is when the nodes that are now to be released first were.
 	due      time.Time
 	rounds   rounds
 	refusals map[types.UID]*refusal
 }
 
+// activity is when a promised pod last changed, and when one last bound or went.
+type activity struct{ stirred, advanced time.Time }
+
 type steeredPod struct {
+	plan        *activity
 	version     uint64
 	promised    time.Time
 	nominations int
@@ -114,7 +119,7 @@ func (s *steering) open(ctx context.Context, due []watch.Target) error {
 // observe notes what has changed since the last pass, and forgets what is steered no more.
 func (s *steering) observe(targets []watch.Target) {
 	now := time.Now()
-	pods, nodes := map[types.UID]*steeredPod{}, map[watch.ID]*steeredNode{}
+	pods, nodes, plans := map[types.UID]*steeredPod{}, map[watch.ID]*steeredNode{}, map[string]*activity{}
 	for _, t := range targets {
 		node := cmp.Or(s.nodes[t.ID], &steeredNode{})
 		if node.ready.IsZero() && t.View.Phase == model.Ready {
@@ -130,16 +135,18 @@ func (s *steering) observe(targets []watch.Target) {
 			if p == nil || !p.promised.Equal(pod.Made) {
 				p = &steeredPod{promised: pod.Made}
 			}
+			p.plan = cmp.Or(plans[pod.Decision], s.plans[pod.Decision], &activity{})
+			plans[pod.Decision] = p.plan
 			if p.version != pod.Version {
-				p.version, s.stirred = pod.Version, now
+				p.version, p.plan.stirred, s.stirred = pod.Version, now, now
 			}
 			pods[pod.UID] = p
 		}
 	}
-	if len(s.pods) > 0 {
-		s.advanced = now
+	for _, gone := range s.pods {
+		gone.plan.advanced, s.advanced = now, now
 	}
-	s.pods, s.nodes = pods, nodes
+	s.pods, s.nodes, s.plans = pods, nodes, plans
 }
 
 func isHeld(node *corev1.Node) bool {
