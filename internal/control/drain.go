@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,8 @@ import (
 )
 
 const (
-	drainRecheck = time.Second
+	drainRecheck    = time.Second
+	evictionsAtOnce = 4
 	// stuckAfter is how long past its grace period a pod may linger before the drain stops waiting for it.
 	stuckAfter = time.Minute
 	// criticalPriority is that of system-cluster-critical, which system-node-critical is above.
@@ -54,6 +56,8 @@ func (m *machine) drain(ctx context.Context, deadline time.Time) (int, error) {
 		m.evictions = map[types.UID]eviction{}
 	}
 	first := waveOf(slices.MinFunc(pods, func(a, b watch.Pod) int { return waveOf(a) - waveOf(b) }))
+	// The largest go first, while their successors still have the most room to choose from.
+	slices.SortStableFunc(pods, func(a, b watch.Pod) int { return cmp.Compare(sizeOf(b.Class), sizeOf(a.Class)) })
 	now := time.Now()
 	var calls []func() error
 	for _, pod := range pods {
@@ -68,7 +72,11 @@ func (m *machine) drain(ctx context.Context, deadline time.Time) (int, error) {
 			calls = append(calls, func() error { return m.evict(ctx, pod) })
 		}
 	}
-	return len(pods), errors.Join(inParallel(calls, func(call func() error) error { return call() })...)
+	var errs []error
+	for batch := range slices.Chunk(calls, evictionsAtOnce) {
+		errs = append(errs, inParallel(batch, func(call func() error) error { return call() })...)
+	}
+	return len(pods), errors.Join(errs...)
 }
 
 func (m *machine) drainable() []watch.Pod {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"joiner.dev/joiner/internal/budget"
 	"joiner.dev/joiner/internal/control"
 	"joiner.dev/joiner/internal/testenv"
 )
@@ -60,7 +61,7 @@ func TestTakeoverAndSweep(t *testing.T) {
 
 	const foreign = `{metadata: {annotations: {karpenter.sh/nodepool-hash: "42", karpenter.sh/nodepool-hash-version: v3}}}`
 	must(t, errors.Join(s.patchAll("nodeclaims", foreign), s.patchAll("nodepools", foreign),
-		s.patchAll("nodepools/takeover-lost", fmt.Sprintf(`{metadata: {annotations: {%s: "true"}}, spec: {replicas: 0}}`, control.PausedAnnotation)),
+		s.patchAll("nodepools/takeover-lost", fmt.Sprintf(`{metadata: {annotations: {%s: "true"}}, spec: {replicas: 0}}`, budget.PausedAnnotation)),
 		s.patchAll("nodes", "{metadata: {ownerReferences: null}}"),
 		s.patchAll("nodeclaims/takeover-lost", "{metadata: {finalizers: null}}"), s.deleteAll("nodeclaims/takeover-lost")))
 
@@ -85,7 +86,7 @@ func TestTakeoverAndSweep(t *testing.T) {
 		}
 	}
 	testenv.Consistently(t, 4*time.Second, aliveAre("takeover-kept", "takeover-lost"))
-	must(t, s.patchAll("nodepools", "{metadata: {annotations: {"+control.PausedAnnotation+": null}}}"))
+	must(t, s.patchAll("nodepools", "{metadata: {annotations: {"+budget.PausedAnnotation+": null}}}"))
 	testenv.Eventually(t, patience, aliveAre("takeover-kept"))
 	s.await(t, "nodes", `.metadata.labels.karpenter\.sh/nodepool`, "takeover-kept")
 }
