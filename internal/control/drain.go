@@ -43,14 +43,15 @@ type eviction struct {
 // A deadline that is not zero overrides budgets and do-not-disrupt.
 func (m *machine) drain(ctx context.Context, deadline time.Time) (int, error) {
 	pods := m.drainable()
-	if len(pods) == 0 {
+	if len(pods) == 0 && (m.Claim == nil || !condition.IsTrue(m.Claim, karpv1.ConditionDrained)) {
 		// Only the API server can say that no pod has come since the watch last spoke.
 		if err := m.rereadPods(ctx, m.Node.Name); err != nil {
 			return 0, err
 		}
-		if pods = m.drainable(); len(pods) == 0 {
-			return 0, nil
-		}
+		pods = m.drainable()
+	}
+	if len(pods) == 0 {
+		return 0, nil
 	}
 	if m.evictions == nil {
 		m.evictions = map[types.UID]eviction{}

@@ -32,7 +32,7 @@ import (
 )
 
 // patience bounds each wait. It is far above what an idle machine needs.
-const patience = 2 * time.Minute
+const patience = 5 * time.Minute
 
 // shared is the one cluster of this package's tests. Each test has its own pools and namespace in it.
 var shared struct {
@@ -127,7 +127,7 @@ func (c cluster) start(t testing.TB, options control.Options, w wire) *process {
 	kube, err := client.NewWithWatch(config, client.Options{Scheme: c.kube.Scheme(), Mapper: c.kube.RESTMapper()})
 	must(t, err)
 	cloud, err := ec2.New(t.Context(), config, ec2.Options{
-		ClusterName: c.ClusterName, IsolatedVPC: true, DisableDryRun: true, ReadOnly: options.Shadow, Settle: 2 * time.Second, Log: options.Log,
+		ClusterName: c.ClusterName, IsolatedVPC: true, DisableDryRun: true, ReadOnly: options.Shadow, Settle: 10 * time.Second, Log: options.Log,
 		AWS: &aws.Config{
 			Region: sandbox.Region, BaseEndpoint: &c.AWSEndpoint, HTTPClient: &http.Client{Transport: w.wrap(http.DefaultTransport)},
 			Credentials: credentials.NewStaticCredentialsProvider(sandbox.AccessKey, "sandbox", ""),

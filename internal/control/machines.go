@@ -28,6 +28,7 @@ const (
 
 // progress paces the work on one machine. Losing it costs only a repeated call.
 type progress struct {
+	uid types.UID
 	// The provider is not called again before nextCall, however often the machine's objects change.
 	nextCall time.Time
 	calls    int
@@ -70,12 +71,14 @@ func newMachineQueue() workqueue.TypedRateLimitingInterface[watch.ID] {
 
 func (c *Controller) runMachines(ctx context.Context) error {
 	workers, err := controller.NewTypedUnmanaged(machineQueueName, controller.TypedOptions[watch.ID]{
-		Reconciler: reconcile.TypedFunc[watch.ID](func(ctx context.Context, id watch.ID) (reconcile.Result, error) {
-			wait, err := c.advance(ctx, id)
+		Reconciler: reconcile.TypedFunc[watch.ID](func(step context.Context, id watch.ID) (reconcile.Result, error) {
+			wait, err := c.advance(step, id)
 			switch {
-			case apierrors.IsNotFound(err) || ctx.Err() != nil:
-				// The watch will bring the deletion, and with it another pass.
+			case ctx.Err() != nil:
 				return reconcile.Result{}, nil
+			case apierrors.IsNotFound(err):
+				// The watch is about to bring the deletion.
+				return reconcile.Result{RequeueAfter: 5 * time.Second}, nil
 			case err != nil:
 				return reconcile.Result{}, err
 			}
@@ -105,14 +108,14 @@ func (c *Controller) advance(ctx context.Context, id watch.ID) (time.Duration, e
 		c.progress.Delete(id)
 		return 0, nil
 	}
-	stored, _ := c.progress.LoadOrStore(id, &progress{})
-	m.progress = stored.(*progress)
 	if m.Claim == nil {
+		m.progress = c.progressOf(id, m.Node.UID)
 		return m.removeUnclaimedNode(ctx)
 	}
 	if m.provider = c.providerOf(m.Claim.Spec.NodeClassRef); m.provider == nil || m.Claim.ResourceVersion == "" {
 		return 0, nil
 	}
+	m.progress = c.progressOf(id, m.Claim.UID)
 	switch {
 	case m.Claim.DeletionTimestamp != nil:
 		return m.terminate(ctx)
@@ -128,6 +131,16 @@ func (c *Controller) advance(ctx context.Context, id watch.ID) (time.Duration, e
 		return m.awaitNode(ctx)
 	}
 	return m.follow(ctx)
+}
+
+// progressOf starts afresh for a new object of an old name.
+func (c *Controller) progressOf(id watch.ID, uid types.UID) *progress {
+	if stored, found := c.progress.Load(id); found && stored.(*progress).uid == uid {
+		return stored.(*progress)
+	}
+	p := &progress{uid: uid}
+	c.progress.Store(id, p)
+	return p
 }
 
 func (m *machine) editClaim(ctx context.Context, change func(*karpv1.NodeClaim)) (err error) {

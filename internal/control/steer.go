@@ -87,9 +87,9 @@ func (s *steering) pass(ctx context.Context) (time.Duration, error) {
 		errs = append(errs, s.nominateAll(ctx, targets, nil))
 		s.settle(targets)
 	}
-	// Until a node has registered, only a change can call for anything.
-	if len(strays) == 0 && !slices.ContainsFunc(targets, func(t watch.Target) bool { return t.Node != nil }) {
-		return 0, errors.Join(errs...)
+	// Until a node is ready, no short timer is running.
+	if !slices.ContainsFunc(targets, func(t watch.Target) bool { return t.View.Phase == model.Ready }) {
+		return 2 * time.Second, errors.Join(errs...)
 	}
 	return 100 * time.Millisecond, errors.Join(errs...)
 }
