@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -26,7 +25,7 @@ import (
 func (p *Provider) unusedFor() time.Duration { return 10 * p.options.Settle }
 
 func (p *Provider) sweepTemplates(ctx context.Context) error {
-	return p.templates.sweep(ctx, p.options.ClusterName, func(t ec2types.LaunchTemplate, idle time.Duration) bool {
+	return p.templates.sweep(ctx, p.options.ClusterName, func(_ ec2types.LaunchTemplate, idle time.Duration) bool {
 		return idle > p.unusedFor()
 	})
 }
@@ -128,16 +127,9 @@ func (p *Provider) relabelUnreserved(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if in == nil || in.state != ec2types.InstanceStateNameRunning || in.reservation != "" {
-			continue
+		if in != nil && in.state == ec2types.InstanceStateNameRunning && in.reservation == "" {
+			errs = append(errs, p.relabel(ctx, claim, labels))
 		}
-		// The node goes first: the claim's label is what brings this back after a failure.
-		node := &corev1.Node{}
-		node.Name = claim.Status.NodeName
-		if err = client.IgnoreNotFound(p.patchMetadata(ctx, node, "labels", labels)); err == nil {
-			err = client.IgnoreNotFound(p.patchMetadata(ctx, claim, "labels", labels))
-		}
-		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }

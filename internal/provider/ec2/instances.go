@@ -21,11 +21,8 @@ import (
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
 
-const (
-	// maxFilterValues is EC2's limit for one call.
-	maxFilterValues  = 200
-	instanceNotFound = "InvalidInstanceID.NotFound"
-)
+// maxFilterValues is EC2's limit for one call.
+const maxFilterValues = 200
 
 // instance is what the provider reads of an EC2 instance. It is never changed.
 type instance struct {

@@ -36,9 +36,6 @@ func (p *Provider) machine(in *instance) provider.Machine {
 	}
 	m.Labels = catalog.OfferingLabels(p.aws.Region, zone, in.capacityType, in.tenancy)
 	m.Labels[corev1.LabelInstanceTypeStable], m.Labels[awsv1.LabelNodeClass] = in.instanceType, in.tags[awsv1.TagNodeClass]
-	if in.partition > 0 {
-		m.Labels[awsv1.LabelPlacementGroupPartition] = strconv.Itoa(int(in.partition))
-	}
 	if it != nil {
 		maps.Copy(m.Labels, it.Labels)
 		m.Capacity, m.Allocatable = it.Capacity, it.Allocatable
@@ -150,6 +147,9 @@ func (p *Provider) Registered(ctx context.Context, claim *karpv1.NodeClaim, capa
 	if err != nil {
 		return err
 	}
+	if err := p.labelPartition(ctx, claim, id); err != nil {
+		return err
+	}
 	tags := map[string]string{awsv1.TagNodeClaim: claim.Name, awsv1.TagEKSClusterName: p.options.ClusterName}
 	if r := p.classes.get(claim.Spec.NodeClassRef.Name); r == nil || r.class.Spec.Tags[awsv1.TagName] == "" {
 		tags[awsv1.TagName] = cmp.Or(claim.Status.NodeName, claim.Name)
@@ -163,4 +163,27 @@ func (p *Provider) Registered(ctx context.Context, claim *karpv1.NodeClaim, capa
 		return err
 	}
 	return client.IgnoreNotFound(p.annotate(ctx, claim, map[string]string{awsv1.AnnotationTagged: "true"}))
+}
+
+// labelPartition says which partition of a placement group EC2 chose. A fleet's reply does not.
+func (p *Provider) labelPartition(ctx context.Context, claim *karpv1.NodeClaim, id string) error {
+	if claim.Labels[awsv1.LabelPlacementGroupID] == "" {
+		return nil
+	}
+	in, err := p.instances.get(ctx, id)
+	if in == nil || in.partition == 0 {
+		return err
+	}
+	return p.relabel(ctx, claim, map[string]any{awsv1.LabelPlacementGroupPartition: strconv.Itoa(int(in.partition))})
+}
+
+// relabel sets labels, or removes those that are nil, on a claim's node and then on the claim,
+// so that the claim still shows what is left to do after a failure.
+func (p *Provider) relabel(ctx context.Context, claim *karpv1.NodeClaim, labels map[string]any) error {
+	node := &corev1.Node{}
+	node.Name = claim.Status.NodeName
+	if err := p.patchMetadata(ctx, node, "labels", labels); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return client.IgnoreNotFound(p.patchMetadata(ctx, claim, "labels", labels))
 }

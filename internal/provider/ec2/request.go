@@ -94,7 +94,7 @@ func parseRequest(text provider.Request) (request, error) {
 		return r, fmt.Errorf("the launch request has version %d, and this Joiner reads up to %d: upgrade it", r.Version, requestVersion)
 	case err != nil:
 		return r, fmt.Errorf("the launch request cannot be read: %w", err)
-	case r.Version < 1 || r.Token == "" || len(r.Claims) == 0 || len(r.Offers) == 0 ||
+	case r.Version < 1 || r.Token == "" || len(r.Claims) == 0 || len(r.Offers) == 0 || r.Tags == nil ||
 		slices.ContainsFunc(r.Offers, func(o offer) bool { return o.template < 0 || o.template >= len(r.Templates) }):
 		return r, errors.New("the launch request is incomplete")
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -177,13 +179,13 @@ func (r *resolved) notReady() string {
 	if condition.IsTrue(r.class, condition.Ready) {
 		return ""
 	}
-	var cause string
+	var causes []string
 	for _, c := range r.class.Status.Conditions {
-		if c.Type != condition.Ready && c.Status != metav1.ConditionTrue && (cause == "" || cause == errWaiting.Error()) {
-			cause = c.Message
+		if c.Type != condition.Ready && c.Status != metav1.ConditionTrue && c.Message != errWaiting.Error() && !slices.Contains(causes, c.Message) {
+			causes = append(causes, c.Message)
 		}
 	}
-	return fmt.Sprintf("EC2NodeClass %q is not ready: %s", r.class.Name, cause)
+	return fmt.Sprintf("EC2NodeClass %q is not ready: %s", r.class.Name, strings.Join(causes, "; "))
 }
 
 // addressesFor is how many of its subnet's IPv4 addresses a node with so many pods needs at the least.
