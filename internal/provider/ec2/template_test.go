@@ -122,9 +122,9 @@ func seedMoto(t *testing.T, admin *awsapi.Clients) string {
 		KubernetesNetworkConfig: &ekstypes.KubernetesNetworkConfigRequest{ServiceIpv4Cidr: new("172.20.0.0/16")},
 	})
 	must(t, err)
-	image, err := admin.EC2.RegisterImage(ctx, &ec2.RegisterImageInput{Name: new("golden"), Architecture: ec2types.ArchitectureValuesX8664})
+	images, err := admin.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: filtersFor(nil, "architecture", "x86_64", "name", "al2023-ami-*")})
 	must(t, err)
-	_, err = admin.SSM.PutParameter(ctx, &ssm.PutParameterInput{Name: new("/golden"), Value: image.ImageId, Type: "String"})
+	_, err = admin.SSM.PutParameter(ctx, &ssm.PutParameterInput{Name: new("/golden"), Value: images.Images[0].ImageId, Type: "String"})
 	must(t, err)
 	return "{amiFamily: AL2023, amiSelectorTerms: [{ssmParameter: /golden}], detailedMonitoring: true, userData: echo from-the-user}"
 }

@@ -16,7 +16,7 @@ func sample() *awsv1.EC2NodeClass {
 
 // If a release hashed an unchanged class differently, it would replace every node. A new way to hash needs a new HashVersion.
 func TestTheHashOfThisVersionNeverChanges(t *testing.T) {
-	if got, want := HashVersion+" "+Hash(sample(), "Q0E="), "joiner-1 HASH"; got != want {
+	if got, want := HashVersion+" "+Hash(sample(), "Q0E="), "joiner-1 16982517775478c0"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
