@@ -2,6 +2,7 @@ package ec2
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"io"
 	"maps"
@@ -20,6 +21,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/smithy-go/middleware"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -129,18 +131,37 @@ func seedMoto(t *testing.T, admin *awsapi.Clients) string {
 	return "{amiFamily: AL2023, amiSelectorTerms: [{ssmParameter: /golden}], detailedMonitoring: true, userData: echo from-the-user}"
 }
 
+// askForFewTypes spares moto, which ignores MaxResults, from rendering every instance type in one reply.
+func askForFewTypes(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("FewTypes",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			types := []ec2types.InstanceType{"m5.large", "m6g.large", "g5.xlarge"}
+			switch input := in.Parameters.(type) {
+			case *ec2.DescribeInstanceTypesInput:
+				input.InstanceTypes = types
+			case *ec2.DescribeSpotPriceHistoryInput:
+				input.InstanceTypes = types
+			case *ec2.DescribeInstanceTypeOfferingsInput:
+				input.Filters = []ec2types.Filter{filter("instance-type", "m5.large")}
+			}
+			return next.HandleInitialize(ctx, in)
+		}), middleware.Before)
+}
+
 // Moto was written by others, so it checks the calls against a second reading of AWS.
 func TestReadsAndTemplatesAgainstMoto(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simaws.Options{})
 	w.admin = awsConfig("us-east-1", testenv.Moto(t), "testing")
 	admin := awsapi.New(w.admin, false)
-	// Moto has no price list, and its fleets ignore DryRun.
+	spec := seedMoto(t, admin)
+	// Moto has no price list, and its fleets are not relied on.
+	w.admin.APIOptions = append(w.admin.APIOptions, askForFewTypes)
 	w.options.AWS, w.options.IsolatedVPC, w.options.DisableDryRun = &w.admin, true, true
 	w.replaceProvider()
 	w.refreshCatalog(t.Context())
 	must(t, w.market.Live())
-	w.use(seedMoto(t, admin))
+	w.use(spec)
 	if it := w.choices()[0].Type; it.Allocatable.Memory != 6903<<20 || it.Allocatable.Pods != 29 || w.Catalog().Type("m5.large").Support == nil {
 		t.Errorf("from moto's figures, m5.large has %+v", it.Allocatable)
 	}
