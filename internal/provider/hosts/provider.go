@@ -32,7 +32,7 @@ import (
 type Options struct {
 	// Namespace holds the classes' Secrets.
 	Namespace string
-	// ReadOnly offers the stock as the Hosts' status shows it, and touches neither them nor their machines.
+	// ReadOnly makes Start offer the stock as the Hosts' status shows it, and touch neither them nor their machines.
 	ReadOnly bool
 	Log      *slog.Logger
 }

@@ -33,7 +33,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// rack is a class with two hosts, NAME-1 and NAME-2, on a real API server.
+// rack is a class with two hosts, NAME-1 and NAME-2, on a real API server. A third entry repeats the second.
 type rack struct {
 	*machines
 	cluster *controlplane.ControlPlane
@@ -60,6 +60,7 @@ func TestProvider(t *testing.T) {
 			r := &rack{machines: all, cluster: cluster, name: c.name, stop: func() {}}
 			must(t, cluster.Apply(t.Context(), []byte(strings.NewReplacer("NAME", c.name, "DIR", t.TempDir()).Replace(rackYAML))))
 			r.restart(t)
+			r.awaitPhase(t, "-twin", v1alpha1.HostSetAside)
 			r.awaitStock(t, 2)
 			c.run(r, t)
 		})
@@ -72,9 +73,11 @@ kind: HostClass
 metadata: {name: NAME}
 spec: {ssh: {secretName: ssh}, bundle: DIR, hourlyPrice: "0.05", node: {kubeReserved: {cpu: 500m, memory: 1Gi}}}
 ---
-{apiVersion: joiner.dev/v1alpha1, kind: Host, metadata: {name: NAME-1}, spec: {className: NAME, address: 127.0.0.1}}
+{apiVersion: joiner.dev/v1alpha1, kind: Host, metadata: {name: NAME-1}, spec: {className: NAME, address: NAME-1.invalid}}
 ---
-{apiVersion: joiner.dev/v1alpha1, kind: Host, metadata: {name: NAME-2}, spec: {className: NAME, address: 127.0.0.2}}
+{apiVersion: joiner.dev/v1alpha1, kind: Host, metadata: {name: NAME-2}, spec: {className: NAME, address: NAME-2.invalid}}
+---
+{apiVersion: joiner.dev/v1alpha1, kind: Host, metadata: {name: NAME-twin}, spec: {className: NAME, address: NAME-2.invalid}}
 `
 
 func (r *rack) restart(t *testing.T) provider.Provider {

@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,6 +82,9 @@ func (p *Provider) fail(ctx context.Context, h *v1alpha1.Host, cause error) erro
 
 // admit clears away what an earlier launch may have left, and then checks the host.
 func (p *Provider) admit(ctx context.Context, h *v1alpha1.Host) error {
+	if twin := p.twinOf(h); twin != "" {
+		return p.fail(ctx, h, fmt.Errorf("the Host %s has the same address", twin))
+	}
 	var node corev1.Node
 	if err := p.client.Get(ctx, client.ObjectKey{Name: h.Name}, &node); client.IgnoreNotFound(err) != nil {
 		return err
@@ -93,6 +97,25 @@ func (p *Provider) admit(ctx context.Context, h *v1alpha1.Host) error {
 		return p.fail(ctx, h, err)
 	}
 	return p.measure(ctx, h)
+}
+
+// twinOf names an earlier Host with the same address. Two joins at once would both find the machine bare.
+func (p *Provider) twinOf(h *v1alpha1.Host) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, other := range p.hosts {
+		earlier := cmp.Or(other.CreationTimestamp.Compare(h.CreationTimestamp.Time), cmp.Compare(other.Name, h.Name)) < 0
+		if earlier && other.Spec.Address == h.Spec.Address && p.sameJump(other, h) {
+			return other.Name
+		}
+	}
+	return ""
+}
+
+// sameJump is false for hosts behind different jump hosts, whose addresses may coincide. The caller holds the lock.
+func (p *Provider) sameJump(a, b *v1alpha1.Host) bool {
+	first, second := p.classes[a.Spec.ClassName], p.classes[b.Spec.ClassName]
+	return first != nil && second != nil && first.object.Spec.SSH.Jump == second.object.Spec.SSH.Jump
 }
 
 func launchOf(h *v1alpha1.Host) func(providerID string) bool {
