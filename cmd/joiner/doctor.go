@@ -1,5 +1,9 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
 
-func doctorCommands() []*cobra.Command { return nil }
+	"joiner.dev/joiner/internal/cli/doctor"
+)
+
+func doctorCommands() []*cobra.Command { return []*cobra.Command{doctor.Command()} }
