@@ -72,17 +72,11 @@ func (e *exam) connectAWS(ctx context.Context, o Options) (cluster *ekstypes.Clu
 	}
 	a := newAccount(*o.AWS, o.ClusterName)
 	caller, err := a.caller(ctx)
-	if _, answered := errors.AsType[smithy.APIError](err); hasCode(err, "RegionDisabled") {
-		e.add("regional-sts", "region "+o.AWS.Region, broken("STS answers RegionDisabledException, so nodes cannot prove who they are").
-			fixBy("activate the region's STS endpoint in IAM's account settings"))
-	} else if err != nil && (!answered || hasCode(err, "Token")) {
+	if _, answered := errors.AsType[smithy.APIError](err); err != nil && (!answered || hasCode(err, "Token")) {
 		giveUp(unchecked(err).fixBy("sign in to AWS, or renew your session"))
 		return nil, false
-	} else if err != nil {
-		e.add("regional-sts", "region "+o.AWS.Region, unchecked(err))
-	} else {
-		e.add("regional-sts", "region "+o.AWS.Region, fine("STS answers"))
 	}
+	e.checkSTS(ctx, a)
 	if a.clusterName == "" {
 		if a.clusterName, err = findCluster(ctx, o, a); err != nil {
 			giveUp(unchecked(err).fixBy("give --cluster-name"))
@@ -99,6 +93,16 @@ func (e *exam) connectAWS(ctx context.Context, o Options) (cluster *ekstypes.Clu
 	}
 	e.aws = a
 	return cluster, false
+}
+
+func (r *report) checkSTS(ctx context.Context, a *account) {
+	v := fine("STS answers")
+	if _, err := a.caller(ctx); hasCode(err, "RegionDisabled") {
+		v = broken("STS answers RegionDisabledException, so nodes cannot prove who they are").fixBy("activate the region's STS endpoint in IAM's account settings")
+	} else if err != nil {
+		v = unchecked(err)
+	}
+	r.add("regional-sts", "region "+a.sts.Options().Region, v)
 }
 
 // findCluster picks the cluster that the kubeconfig points at, or without one the region's only cluster.

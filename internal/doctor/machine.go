@@ -31,6 +31,7 @@ type machine struct {
 
 // examineMachine runs the checks that are the same for instances, classes and node groups.
 func (e *exam) examineMachine(ctx context.Context, m *machine) {
+	e.checkSTS(ctx, e.aws)
 	e.checkRole(ctx, m)
 	for _, subnet := range m.subnets {
 		e.checkNetwork(ctx, m, subnet)

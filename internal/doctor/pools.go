@@ -12,6 +12,7 @@ import (
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/budget"
 	"joiner.dev/joiner/internal/catalog"
 	"joiner.dev/joiner/internal/ingest"
 	"joiner.dev/joiner/internal/model"
@@ -124,7 +125,7 @@ func judgeMaxPods(pods map[string]int64) verdict {
 
 // judgeBudgets spots a schedule that was meant to allow disruption. A budget can only ever restrict it.
 func judgeBudgets(pool *karpv1.NodePool) (v verdict) {
-	const invert = `schedule a budget of nodes: "0" for the hours in which nodes must stay, or use the annotation joiner.dev/disruption-windows`
+	const invert = `schedule a budget of nodes: "0" for the hours in which nodes must stay, or use the annotation ` + budget.WindowsAnnotation
 	if faults := pool.ValidateSchedules(); len(faults) > 0 {
 		return broken("%v, so that budget allows no disruption", faults[0]).fixBy("write five cron fields, in UTC")
 	}

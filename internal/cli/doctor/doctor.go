@@ -11,7 +11,10 @@ import (
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/logging"
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"joiner.dev/joiner/internal/cli"
 	"joiner.dev/joiner/internal/cli/input"
@@ -96,6 +99,7 @@ func (f *flags) examine(cmd *cobra.Command) (findings []doctor.Finding, err erro
 }
 
 func (f *flags) connection(ctx context.Context) doctor.Options {
+	ctrllog.SetLogger(logr.Discard()) // Whatever goes wrong becomes a finding.
 	o := f.options
 	o.Now, o.ReadCluster = time.Now(), input.ReadCluster
 	o.Kube, o.KubeError = f.kube.Config()
@@ -106,6 +110,7 @@ func (f *flags) connection(ctx context.Context) doctor.Options {
 	o.ClusterName = cmp.Or(o.ClusterName, hints.ClusterName, os.Getenv("CLUSTER_NAME"))
 
 	settings := []func(*config.LoadOptions) error{
+		config.WithLogger(logging.Nop{}),
 		config.WithRegion(cmp.Or(f.region, hints.Region)),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(awsCallTimeout)),
 	}
