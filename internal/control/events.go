@@ -96,15 +96,23 @@ type eventSink struct {
 
 func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
 	event = event.DeepCopy()
-	return event, s.client.Create(s.ctx, event)
+	return event, s.unlessStopping(s.client.Create(s.ctx, event))
 }
 
 func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
 	event = event.DeepCopy()
-	return event, s.client.Update(s.ctx, event)
+	return event, s.unlessStopping(s.client.Update(s.ctx, event))
 }
 
 func (s eventSink) Patch(event *corev1.Event, data []byte) (*corev1.Event, error) {
 	event = event.DeepCopy()
-	return event, s.client.Patch(s.ctx, event, client.RawPatch(types.StrategicMergePatchType, data))
+	return event, s.unlessStopping(s.client.Patch(s.ctx, event, client.RawPatch(types.StrategicMergePatchType, data)))
+}
+
+// unlessStopping drops the events that are still queued at shutdown without logging each.
+func (s eventSink) unlessStopping(err error) error {
+	if s.ctx.Err() != nil {
+		return nil
+	}
+	return err
 }
