@@ -60,6 +60,6 @@ func TestControlsOverHTTP(t *testing.T) {
 	before := *f.image(al2023Image)
 	post("release-images", "")
 	expect(t, "the latest image changed", *f.image(al2023Image) != before, true)
-	post("faults", `{"faultyShare": 1}`)
+	post("faults", `{"faultyShare": 1, "consistency": "2s"}`)
 	expect(t, "calls fail", code(f.describe()) != "", true)
 }

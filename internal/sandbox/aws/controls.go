@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // registerControls serves the cloud's switches under /_sandbox/, for people and for shell scripts.
@@ -51,13 +53,17 @@ func (c *Cloud) messageControl(r *http.Request) (any, error) {
 }
 
 func (c *Cloud) faultsControl(r *http.Request) (any, error) {
-	var faults Faults
+	var request struct {
+		Faults
+		Consistency metav1.Duration `json:"consistency"` // Written as "2s", not in nanoseconds.
+	}
 	decoder := json.NewDecoder(r.Body)
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&faults); err != nil {
+	if err := decoder.Decode(&request); err != nil {
 		return nil, fmt.Errorf("reading the faults: %w", err)
 	}
-	c.SetFaults(faults)
+	request.Faults.Consistency = request.Consistency.Duration
+	c.SetFaults(request.Faults)
 	return nil, nil
 }
 
