@@ -44,5 +44,8 @@ func (s *settings) addEC2(ctx context.Context, mgr manager.Manager) (*ec2.Provid
 	if err != nil {
 		return nil, err
 	}
+	if err := s.addDiagnosis(ctx, mgr); err != nil {
+		return nil, err
+	}
 	return p, p.SetupWithManager(mgr)
 }

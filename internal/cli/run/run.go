@@ -111,7 +111,7 @@ func (s *settings) run(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	controller := control.New(direct, providers, s.control)
-	if err := errors.Join(mgr.Add(controller), s.addServers(mgr, controller)); err != nil {
+	if err := errors.Join(mgr.Add(controller), s.addServers(mgr, controller), s.addDashboard(mgr, controller)); err != nil {
 		return err
 	}
 	log.Info("starting", "version", version.Version, "cluster", s.clusterName, "providers", s.providers, "shadow", s.control.Shadow)

@@ -20,7 +20,8 @@ import (
 
 // settings are the command's flags. Those that Karpenter has keep its names and defaults.
 type settings struct {
-	control control.Options
+	control   control.Options
+	dashboard dashboardSettings
 
 	providers                                     []string
 	clusterName, clusterEndpoint, clusterCABundle string
@@ -82,6 +83,8 @@ func (s *settings) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.disableElection, "disable-leader-election", false, "act without holding the Lease; only safe if no other Joiner or Karpenter runs")
 	flags.StringVar(&s.leaseName, "leader-election-name", "karpenter-leader-election", "the Lease's name; sharing Karpenter's keeps the two from acting at once")
 	flags.StringVar(&s.leaseNamespace, "leader-election-namespace", "", "the Lease's namespace (default: the pod's, else kube-system)")
+
+	s.dashboard.addFlags(flags)
 
 	for _, f := range inertFlags {
 		flags.String(f.name, "", f.instead)
