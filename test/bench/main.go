@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"joiner.dev/joiner/internal/workloads"
+	"joiner.dev/joiner/test/figures"
 )
 
 type settings struct {
@@ -57,7 +58,7 @@ func run(ctx context.Context, s settings, names []string) (err error) {
 	if err != nil {
 		return err
 	}
-	r := report{machine: describeMachine(), prices: b.priceDate}
+	r := report{machine: figures.Machine(), prices: b.priceDate}
 	for _, spec := range comparisons {
 		c, err := b.compare(ctx, spec)
 		if err != nil {

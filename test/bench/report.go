@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"runtime"
 	"strings"
+
+	"joiner.dev/joiner/test/figures"
 )
 
 // The targets, each a ratio measured side by side, but for memory.
@@ -18,30 +18,15 @@ const (
 	maxPeakBytes      = 1 << 30
 )
 
-// The markers between which the performance page holds the figures.
-const (
-	beginFigures = "<!-- begin figures: written by make bench -->\n"
-	endFigures   = "<!-- end figures -->\n"
-)
-
 type report struct {
 	machine, prices string
 	comparisons     []comparison
 	growths         []growth
 }
 
-func describeMachine() string {
-	processor := runtime.GOARCH
-	info, _ := os.ReadFile("/proc/cpuinfo")
-	if name := regexp.MustCompile(`(?m)^model name\s*:\s*(.+)$`).FindSubmatch(info); name != nil {
-		processor = string(name[1])
-	}
-	return fmt.Sprintf("%s, %s, %s", processor, runtime.GOOS, runtime.Version())
-}
-
 func (r report) markdown() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Measured on one core of: %s. Prices are of %s.\n", r.machine, r.prices)
+	fmt.Fprintf(&b, "Measured on %s. Prices are of %s.\n", r.machine, r.prices)
 	if len(r.comparisons) > 0 {
 		b.WriteString("\n| Case | Joiner $/h | Karpenter $/h | Saving | Consolidated $/h | Saving | Joiner | Karpenter | Faster | As a process |\n")
 		b.WriteString("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n")
@@ -113,19 +98,9 @@ func (r report) misses() error {
 
 // write replaces the figures in the performance page, and the chart beside it.
 func (r report) write(docs string) error {
-	path := filepath.Join(docs, "performance.md")
-	page, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	before, rest, _ := strings.Cut(string(page), beginFigures)
-	_, after, found := strings.Cut(rest, endFigures)
-	if !found {
-		return fmt.Errorf("%s lacks the markers around its figures", path)
-	}
 	if err := os.WriteFile(filepath.Join(docs, "performance.svg"), []byte(r.chart()), 0o644); err != nil {
 		return err
 	}
-	figures := "![Fleet cost and planning time of Joiner and Karpenter](performance.svg)\n\n" + r.markdown()
-	return os.WriteFile(path, []byte(before+beginFigures+figures+endFigures+after), 0o644)
+	const chart = "![Fleet cost and planning time of Joiner and Karpenter](performance.svg)\n\n"
+	return figures.Replace(filepath.Join(docs, "performance.md"), "planner", chart+r.markdown())
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"joiner.dev/joiner/internal/workloads"
+	"joiner.dev/joiner/test/figures"
 )
 
 func passing() report {
@@ -42,7 +43,8 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 func TestWriteReplacesOnlyTheFigures(t *testing.T) {
 	docs := t.TempDir()
 	path := filepath.Join(docs, "performance.md")
-	if err := os.WriteFile(path, []byte("above\n"+beginFigures+"stale\n"+endFigures+"below\n"), 0o644); err != nil {
+	begin, end := figures.Markers("planner")
+	if err := os.WriteFile(path, []byte("above\n"+begin+"stale\n"+end+"below\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	r := passing()
