@@ -3,6 +3,7 @@ package hosts
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -64,7 +65,10 @@ func (p *Provider) update(ctx context.Context, name string, holds func(*v1alpha1
 		if change(&h.Status); equality.Semantic.DeepEqual(before, &h.Status) {
 			return nil
 		}
-		if err := p.client.Status().Update(ctx, h); err != nil {
+		// The watch can report this very write, and so cancel the work that made it, before the reply has come.
+		writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		if err := p.client.Status().Update(writing, h); err != nil {
 			return fmt.Errorf("updating Host %s: %w", name, err)
 		}
 		if h.Status.Phase != before.Phase {
