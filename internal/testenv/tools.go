@@ -35,7 +35,7 @@ var Sets = map[string]toolcache.Set{
 // homes says in which set, and where in it, a tool lives.
 var homes = map[string]struct{ set, dir string }{
 	"kubectl": {"k8s", "bin"}, "helm": {"k8s", "bin"}, "kubelet": {"k8s", "bin"}, "kube-proxy": {"k8s", "bin"},
-	"aws": {"aws", "bin"}, "moto_server": {"aws", "bin"}, "cfn-lint": {"aws", "bin"}, "python": {"aws", "bin"},
+	"aws": {"aws", "bin"}, "moto_server": {"aws", "bin"}, "python": {"aws", "bin"},
 	"tofu": {"tf", "bin"}, "promtool": {"deb", "usr/bin"},
 }
 
