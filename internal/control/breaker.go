@@ -81,7 +81,7 @@ func (b *breaker) succeeded(ctx context.Context, u *underway) error {
 // failed counts a rolled back action, and returns how long its sources are to be left alone.
 func (b *breaker) failed(ctx context.Context, u *underway, why *objection) (time.Duration, error) {
 	source := u.waiting[0].Claim
-	rest := backoff(15*time.Second, b.rollbacks[source.Name], 30*time.Minute)
+	rest := backoff(5*time.Second, b.rollbacks[source.Name], 30*time.Minute)
 	b.rollbacks[source.Name]++
 	if r := b.replacements[why.failed]; r == nil || !r.launched {
 		return rest, nil

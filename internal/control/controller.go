@@ -37,7 +37,7 @@ type Options struct {
 	// SweepInterval is the time between searches for machines without a claim. Younger machines are spared.
 	SweepInterval time.Duration
 	Steering      bool
-	// Surge starts a Deployment's new pod before its last ready one is evicted by choice.
+	// Surge starts a Deployment's new pod before its last ready one is evicted.
 	Surge bool
 	// Shadow plans and reports, and starts no loop that writes.
 	Shadow bool
@@ -79,6 +79,8 @@ type Controller struct {
 	// so that no two plans promise the same room.
 	deciding sync.Mutex
 	buffered atomic.Pointer[bufferRoom]
+
+	surgeHolds atomic.Pointer[surgeHolds]
 
 	machines workqueue.TypedRateLimitingInterface[watch.ID]
 	progress sync.Map // watch.ID to *progress

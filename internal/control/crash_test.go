@@ -21,12 +21,12 @@ var (
 	errDead = errors.New("the process is dead")
 
 	awsEffect  = regexp.MustCompile(`Action=(CreateFleet|CreateLaunchTemplate|CreateTags|TerminateInstances)\b`)
-	kubeEffect = regexp.MustCompile(`/(nodeclaims|nodes|pods)(?:/[^/]+(/\w+)?)?$`)
+	kubeEffect = regexp.MustCompile(`/(nodeclaims|nodes|pods|deployments)(?:/[^/]+(/\w+)?)?$`)
 	// specifics are what differs between two writes that do the same thing: times, versions, IDs and requests.
 	specifics = regexp.MustCompile(`":"(?:[^"\\]|\\.)*(?:\d|\\.)(?:[^"\\]|\\.)*"`)
 )
 
-// effectOf describes what a call does to claims, nodes, pods or machines, or returns "".
+// effectOf describes what a call does to claims, nodes, pods, Deployments or machines, or returns "".
 func effectOf(request *http.Request) (string, error) {
 	if request.Method == http.MethodGet {
 		return "", nil
@@ -53,12 +53,13 @@ func effectOf(request *http.Request) (string, error) {
 	return effect, nil
 }
 
-// killer lets one process live until the first effect that no earlier process has had. The effect happens,
+// killer lets one process live until the first fatal effect that no earlier process has had. The effect happens,
 // but the process never hears so, and none of its later calls get through.
 type killer struct {
-	seen *[]string
-	dead chan struct{}
-	mu   sync.Mutex
+	fatal *regexp.Regexp
+	seen  *[]string
+	dead  chan struct{}
+	mu    sync.Mutex
 }
 
 func (k *killer) isDead() bool {
@@ -81,7 +82,7 @@ func (k *killer) wire(request *http.Request, send http.RoundTripper) (*http.Resp
 		return nil, errors.Join(err, errDead)
 	}
 	response, err := send.RoundTrip(request)
-	if err != nil || effect == "" || response.StatusCode >= http.StatusBadRequest || slices.Contains(*k.seen, effect) {
+	if err != nil || !k.fatal.MatchString(effect) || response.StatusCode >= http.StatusBadRequest || slices.Contains(*k.seen, effect) {
 		return response, err
 	}
 	*k.seen = append(*k.seen, effect)
@@ -89,13 +90,14 @@ func (k *killer) wire(request *http.Request, send http.RoundTripper) (*http.Resp
 	return nil, errors.Join(errDead, response.Body.Close())
 }
 
-// crashUntil starts one process after another, each killed by its first new effect, until done holds.
-func crashUntil(t *testing.T, s scene, done func() error) (effects []string) {
+// crashUntil starts one process after another, each killed by its first new effect that matches fatal, until done holds.
+// No more than two instances may be launched.
+func crashUntil(t *testing.T, s scene, fatal string, done func() error) (effects []string) {
 	t.Helper()
 	options := testOptions(t)
-	options.Log = slog.New(slog.DiscardHandler)
+	options.Log, options.Surge = slog.New(slog.DiscardHandler), true
 	for finished := false; !finished; {
-		k := &killer{seen: &effects, dead: make(chan struct{})}
+		k := &killer{fatal: regexp.MustCompile(fatal), seen: &effects, dead: make(chan struct{})}
 		p := s.start(t, options, k.wire)
 		testenv.Eventually(t, patience, func() error {
 			if k.isDead() {
@@ -107,7 +109,7 @@ func crashUntil(t *testing.T, s scene, done func() error) (effects []string) {
 		})
 		p.stop()
 		if launched, _ := s.instances(); len(launched) > 2 {
-			t.Fatalf("%d instances were launched for 2 pods, after:\n%s", len(launched), strings.Join(effects, "\n"))
+			t.Fatalf("%d instances were launched, after:\n%s", len(launched), strings.Join(effects, "\n"))
 		}
 	}
 	t.Logf("crashed after each of:\n%s", strings.Join(effects, "\n"))
@@ -128,7 +130,7 @@ func TestCrashAfterEachSideEffect(t *testing.T) {
 	must(t, errors.Join(s.app("web", "2", "1500m", ""), s.pool(s.name, "")))
 	s.await(t, "pods", ".status.conditions[*].reason", "Unschedulable Unschedulable")
 
-	effects := crashUntil(t, s, func() error {
+	effects := crashUntil(t, s, ".", func() error {
 		return errors.Join(s.check("pods", ".status.phase", "Running Running"), s.check("nodes", ".spec.unschedulable", ""),
 			s.check("nodeclaims", `.status.conditions[?(@.type=="Ready")].status`, "True True"),
 			s.check("nodeclaims", `.metadata.annotations.joiner\.dev/launch-request`, ""))
@@ -142,13 +144,30 @@ func TestCrashAfterEachSideEffect(t *testing.T) {
 
 	// Without a pool nothing replaces the nodes, whose claims the garbage collector deletes.
 	must(t, s.deleteAll("nodepools"))
-	effects = crashUntil(t, s, func() error {
+	effects = crashUntil(t, s, ".", func() error {
 		return errors.Join(s.check("nodeclaims", ".metadata.name", ""), s.check("nodes", ".metadata.name", ""))
 	})
 	requireEffects(t, effects, "karpenter.sh/disrupted", "pods/eviction", "TerminateInstances", `PATCH nodes {"metadata":{"finalizers":null`)
 	if _, alive := s.instances(); len(alive) > 0 {
 		t.Errorf("%d instances outlived their claims", len(alive))
 	}
+}
+
+func TestCrashAfterEachStepOfAReplacement(t *testing.T) {
+	s := newScene(t, "resume")
+	must(t, errors.Join(s.app("solo", "1", "100m", "{spec: {strategy: null}}"), s.pool(s.name, "")))
+	p := s.start(t, testOptions(t), nil)
+	s.await(t, "nodeclaims", `.status.conditions[?(@.type=="Ready")].status`, "True")
+	s.await(t, "deployments", ".status.readyReplicas", "1")
+	p.stop()
+
+	must(t, s.patchAll("nodepools", "{spec: {template: {metadata: {labels: {edition: next}}}}}"))
+	effects := crashUntil(t, s, `joiner.dev/disruption"[,}]|karpenter.sh/disrupted|(POST|DELETE) nodeclaims|deployments`, func() error {
+		return errors.Join(s.check("nodeclaims", ".metadata.labels.edition", "next"), s.check("nodeclaims", ".metadata.name", `\S+`),
+			s.check("deployments", `.metadata.labels.joiner\.dev/surge`, ""))
+	})
+	requireEffects(t, effects, "joiner.dev/disruption", "karpenter.sh/disrupted", "POST nodeclaims", `"replicas":2`, "DELETE nodeclaims", `"replicas":1`)
+	must(t, errors.Join(s.check("deployments", ".spec.replicas", "1"), s.check("nodes", ".spec.taints", "")))
 }
 
 func TestWatchesThatNeverDeliverOurOwnWrites(t *testing.T) {

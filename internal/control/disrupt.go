@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	"joiner.dev/joiner/internal/budget"
@@ -28,6 +29,9 @@ const (
 	impatientEvery          = 3 * time.Minute
 	// afterMove shields the nodes that take an action's pods until those have had time to come back.
 	afterMove = 20 * time.Second
+	// awaitSuccessors is how long a new node is kept empty for pods that are slow to stop elsewhere.
+	// A StatefulSet makes the next pod only when the last has gone.
+	awaitSuccessors = 10 * time.Minute
 	// mostIdleSeeds is how many fruitless searches of a fleet too large for one it takes to give up.
 	mostIdleSeeds = 30
 )
@@ -42,6 +46,8 @@ type disruption struct {
 	shielded map[string]time.Time
 	// targets are the existing nodes that each action under way moves pods to.
 	targets map[string][]string
+	// delayed says, by action, since when it could have gone on but for a passing cause.
+	delayed map[string]time.Time
 	causes  map[string]model.Cause
 
 	// A round is due at nextRound if the state is no longer at generation, and at wakeAt in any case.
@@ -54,8 +60,8 @@ type disruption struct {
 
 func (c *Controller) runDisruption(ctx context.Context) error {
 	d := &disruption{
-		Controller: c, breaker: newBreaker(c), surge: surge{Controller: c},
-		shielded: map[string]time.Time{}, targets: map[string][]string{}, lastImpatient: time.Now(),
+		Controller: c, breaker: newBreaker(c), surge: surge{Controller: c, lowered: map[types.NamespacedName]time.Time{}},
+		shielded: map[string]time.Time{}, targets: map[string][]string{}, delayed: map[string]time.Time{}, lastImpatient: time.Now(),
 	}
 	return c.repeat(ctx, "disruption", c.fleetChanged, 500*time.Millisecond, d.pass)
 }
@@ -64,9 +70,10 @@ func (d *disruption) pass(ctx context.Context) (time.Duration, error) {
 	var busy bool
 	var errs []error
 	if !d.options.Shadow {
-		var err error
-		busy, err = d.advanceActions(ctx)
-		errs = append(errs, err, d.surge.undoFinished(ctx))
+		errs = append(errs, d.surge.undoFinished(ctx))
+		waiting, actionsErr := d.advanceActions(ctx)
+		draining, drainsErr := d.surge.coverDrains(ctx)
+		busy, errs = waiting || draining, append(errs, actionsErr, drainsErr)
 	}
 	now := time.Now()
 	if !now.Before(d.nextRound) && (d.state.Generation() != d.generation || !d.wakeAt.IsZero() && !now.Before(d.wakeAt)) {
@@ -88,6 +95,7 @@ func (d *disruption) pass(ctx context.Context) (time.Duration, error) {
 func (d *disruption) round(ctx context.Context) error {
 	d.generation = d.state.Generation()
 	snapshot := d.withShields(d.state.Snapshot())
+	snapshot.PodBudgets = d.surge.lift(ctx, snapshot.PodBudgets)
 	found := &model.Disruption{}
 	if slices.ContainsFunc(snapshot.Nodes, func(n *model.Node) bool { return n.Claim != "" && n.Phase != model.Starting }) {
 		began := time.Now()
@@ -156,6 +164,11 @@ func (d *disruption) withShields(s *model.Snapshot) *model.Snapshot {
 		d.lastImpatient = s.Now
 	}
 	_, promises := d.state.Promises(watch.ID{})
+	stopping := slices.ContainsFunc(s.Nodes, func(n *model.Node) bool {
+		return n.Phase == model.Leaving && slices.ContainsFunc(n.Pods, func(g model.PodGroup) bool {
+			return g.Class.Terminating && g.Class.Kind == "StatefulSet"
+		})
+	})
 	s.Settings.Seed += d.seed
 	for i, n := range s.Nodes {
 		if n.Claim == "" || n.Phase == model.Starting || n.Phase == model.Leaving {
@@ -168,7 +181,7 @@ func (d *disruption) withShields(s *model.Snapshot) *model.Snapshot {
 		} else if n.Drift == "" && !impatient {
 			shielded.NominatedUntil = latest(shielded.NominatedUntil, n.LastPodEvent.Add(calmOccupied))
 		}
-		if promises > 0 && d.hasPromises(n) {
+		if promises > 0 && d.hasPromises(n) || stopping && evictionCost(n) == 0 && s.Now.Sub(n.Created) < awaitSuccessors {
 			shielded.NominatedUntil = latest(shielded.NominatedUntil, s.Now.Add(idleRoundGap))
 		}
 		if claim := watch.Get[*karpv1.NodeClaim](d.state, "", n.Claim); claim == nil || d.providerOf(claim.Spec.NodeClassRef) == nil {
@@ -285,7 +298,9 @@ func (d *disruption) reportKept(s *model.Snapshot, kept []model.Kept) {
 	d.causes = causes
 	if outage := budget.Outage(s.Nodes); outage != "" {
 		for _, pool := range watch.List[*karpv1.NodePool](d.state) {
-			d.events.warn(pool, "DisruptionPaused", outage)
+			if d.providerOf(pool.Spec.Template.Spec.NodeClassRef) != nil {
+				d.events.warn(pool, "DisruptionPaused", outage)
+			}
 		}
 	}
 }

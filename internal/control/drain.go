@@ -68,6 +68,7 @@ func (m *machine) drain(ctx context.Context, deadline time.Time) (int, error) {
 		case waveOf(pod) != first || !pod.Deleted.IsZero():
 		case pod.Class.Protected(now):
 			m.events.warn(m.Node, "FailedDraining", fmt.Sprintf("Failed to drain node, pod %s has %s", pod.NamespacedName, karpv1.AnnotationDoNotDisrupt))
+		case m.awaitsSurge(pod):
 		case !now.Before(pacing.next):
 			m.evictions[pod.UID] = eviction{now.Add(backoff(time.Second, pacing.attempts, 10*time.Second)), pacing.attempts + 1}
 			calls = append(calls, func() error { return m.evict(ctx, pod) })

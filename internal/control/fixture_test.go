@@ -44,7 +44,7 @@ var shared struct {
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
 	// The scenarios spend their time waiting, so more run at once than there are cores.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		panic(err)
 	}
 	code := m.Run()
@@ -127,7 +127,8 @@ func (c cluster) start(t testing.TB, options control.Options, w wire) *process {
 	kube, err := client.NewWithWatch(config, client.Options{Scheme: c.kube.Scheme(), Mapper: c.kube.RESTMapper()})
 	must(t, err)
 	cloud, err := ec2.New(t.Context(), config, ec2.Options{
-		ClusterName: c.ClusterName, IsolatedVPC: true, DisableDryRun: true, ReadOnly: options.Shadow, Settle: 10 * time.Second, Log: options.Log,
+		ClusterName: c.ClusterName, InterruptionQueue: c.ClusterName,
+		IsolatedVPC: true, DisableDryRun: true, ReadOnly: options.Shadow, Settle: 10 * time.Second, Log: options.Log,
 		AWS: &aws.Config{
 			Region: sandbox.Region, BaseEndpoint: &c.AWSEndpoint, HTTPClient: &http.Client{Transport: w.wrap(http.DefaultTransport)},
 			Credentials: credentials.NewStaticCredentialsProvider(sandbox.AccessKey, "sandbox", ""),

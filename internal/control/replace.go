@@ -19,9 +19,13 @@ import (
 	"joiner.dev/joiner/internal/watch"
 )
 
-// initializeWithin is how long a replacement that has joined may take to become usable.
-// Launch and registration have time-outs of their own.
-const initializeWithin = 10 * time.Minute
+const (
+	// initializeWithin is how long a replacement that has joined may take to become usable.
+	// Launch and registration have time-outs of their own.
+	initializeWithin = 10 * time.Minute
+	// longestDelay is how long anything else may hold an action up once its replacements are usable.
+	longestDelay = 10 * time.Minute
+)
 
 // underway is an action as the claims show it.
 type underway struct {
@@ -62,6 +66,7 @@ func (d *disruption) advanceActions(ctx context.Context) (busy bool, err error) 
 		d.nextRound = time.Time{}
 	}
 	maps.DeleteFunc(d.targets, func(id string, _ []string) bool { return actions[id] == nil })
+	maps.DeleteFunc(d.delayed, func(id string, _ time.Time) bool { return actions[id] == nil })
 	for id := range actions {
 		d.targets[id] = slices.Clip(d.targets[id])
 	}
@@ -135,10 +140,38 @@ func (d *disruption) review(ctx context.Context, u *underway) (proceed bool, err
 	if ready, err := d.replacementsReady(u); !ready {
 		return false, err
 	}
-	if err := d.recheck(ctx, u); err != nil {
-		return false, err
+	delay, err := d.lastChecks(ctx, u)
+	if _, final := errors.AsType[*objection](err); final || delay == "" && err == nil {
+		return !final, err
 	}
-	return d.surge.cover(ctx, u.waiting)
+	if err != nil {
+		delay = err.Error()
+	}
+	if since, known := d.delayed[u.ID]; !known {
+		d.delayed[u.ID] = time.Now()
+	} else if time.Since(since) > longestDelay {
+		return false, objectionf("it has been held up for %s: %s", longestDelay, delay)
+	}
+	d.events.normal(u.waiting[0].Claim, "DisruptionDelayed", "Waiting to disrupt the node: "+delay)
+	return false, err
+}
+
+// lastChecks returns what an action whose replacements are ready must still wait for, or "".
+func (d *disruption) lastChecks(ctx context.Context, u *underway) (delay string, err error) {
+	err = d.recheck(ctx, u)
+	if passing, ok := errors.AsType[planner.Delay](err); ok {
+		delay = passing.Error()
+	} else if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(u.waiting, func(m watch.Machine) bool { return m.Node != nil && d.state.AwaitsNode(m.Node.Name) }) {
+		return "a node for its pods is still starting", nil
+	}
+	// The added pod may be what a PodDisruptionBudget is waiting for.
+	if covered, err := d.surge.cover(ctx, u.waiting); !covered {
+		return "a surge is under way", err
+	}
+	return delay, nil
 }
 
 // closedTo returns why a pool now allows no disruption at all for a reason, or "".
@@ -165,7 +198,7 @@ func (d *disruption) replacementsReady(u *underway) (bool, error) {
 			return false, failure("was given up")
 		}
 		d.breaker.observe(m.Claim)
-		if view.Phase == model.Ready && condition.IsTrue(m.Claim, karpv1.ConditionInitialized) && !m.Node.Spec.Unschedulable {
+		if view.Phase == model.Ready && condition.IsTrue(m.Claim, karpv1.ConditionInitialized) && m.Node != nil && !m.Node.Spec.Unschedulable {
 			continue
 		}
 		joined := condition.Get(m.Claim, karpv1.ConditionRegistered)
@@ -181,10 +214,15 @@ func (d *disruption) replacementsReady(u *underway) (bool, error) {
 // recheck asks the planner whether the sources may still go, with their pods read from the API server itself.
 func (d *disruption) recheck(ctx context.Context, u *underway) error {
 	for _, m := range u.waiting {
-		if m.Node != nil {
-			if err := d.rereadPods(ctx, m.Node.Name); err != nil {
-				return err
-			}
+		if m.Node == nil {
+			continue
+		}
+		if err := d.rereadPods(ctx, m.Node.Name); err != nil {
+			return err
+		}
+		// A surged pod takes the very room that the pod it stands in for was promised.
+		if !d.surge.active() {
+			d.state.WithdrawCrowded(m.Node.Name)
 		}
 	}
 	s := d.state.Snapshot()
@@ -211,10 +249,11 @@ func (d *disruption) recheck(ctx context.Context, u *underway) error {
 		}
 		s.Nodes[i], sources = &whole, append(sources, &whole)
 	}
-	if err := planner.Recheck(s, sources, u.Reason, promised); err != nil {
-		return &objection{error: err}
+	err := planner.Recheck(s, sources, u.Reason, promised)
+	if _, passing := errors.AsType[planner.Delay](err); err == nil || passing {
+		return err
 	}
-	return nil
+	return &objection{error: err}
 }
 
 func (d *disruption) deleteSources(ctx context.Context, u *underway) error {

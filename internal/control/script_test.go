@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 	"github.com/rogpeppe/go-internal/testscript"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -34,15 +37,20 @@ import (
 //	delete KIND
 //	await KIND JSONPATH PATTERN       until the values, joined by spaces, match
 //	stays DURATION KIND JSONPATH PATTERN
-//	node                              sets $NODE to the name of the first node
+//	event PATTERN                     awaits "REASON: MESSAGE" on one of the scene's objects
+//	node [INDEX]                      sets $NODE to the name of the first node, or another
+//	condition TYPE STATUS             $NODE has reported this for an hour
+//	untaint KEY                       takes a taint off the scene's nodes
 //	instances LAUNCHED ALIVE          awaits both counts
 //	shortage TYPE                     EC2 has none of an instance type
-//	die                               the scene's instances end without warning
+//	interrupt KIND...                 one kind for each of the scene's live instances, sent twice if it can be
+//	noise                             malformed and foreign messages, and late ones for the scene's ended instances
 //	metric PATTERN                    awaits a line of the metrics
 func TestScenarios(t *testing.T) {
 	c := sharedCluster(t)
 	options := testOptions(t)
-	options.Gates = control.Gates{NodeOverlay: true, CapacityBuffer: true, StaticCapacity: true}
+	options.Gates = control.Gates{NodeOverlay: true, CapacityBuffer: true, StaticCapacity: true, NodeRepair: true}
+	options.Surge = true
 	options.Diagnose = func(_ context.Context, claim *karpv1.NodeClaim) string { return "diagnosis of " + claim.Name }
 	registry := prometheus.NewRegistry()
 	must(t, registry.Register(c.start(t, options, nil)))
@@ -89,14 +97,23 @@ func scriptCommands(metrics prometheus.Gatherer) map[string]scriptCommand {
 			}
 			return err
 		},
-		"node": func(ts script, s scene, _ []string) error {
+		"event": func(_ script, s scene, a []string) error { return poll(func() error { return s.findEvent(a[0]) }) },
+		"node": func(ts script, s scene, a []string) error {
+			index, _ := strconv.Atoi(a[0])
 			nodes, err := s.list("nodes")
-			if len(nodes) == 0 {
-				return errors.Join(err, errors.New("there is no node"))
+			if len(nodes) <= index {
+				return errors.Join(err, errors.New("there is no such node"))
 			}
-			ts.Setenv("NODE", nodes[0].GetName())
+			ts.Setenv("NODE", nodes[index].GetName())
 			return nil
 		},
+		"condition": func(ts script, s scene, a []string) error {
+			s.Kubelets.SetCondition(ts.Getenv("NODE"), corev1.NodeCondition{
+				Type: corev1.NodeConditionType(a[0]), Status: corev1.ConditionStatus(a[1]), LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour)),
+			})
+			return nil
+		},
+		"untaint": func(_ script, s scene, a []string) error { return poll(func() error { return s.untaint(a[0]) }) },
 		"instances": func(_ script, s scene, a []string) error {
 			return poll(func() error {
 				if launched, alive := s.instances(); strconv.Itoa(len(launched)) != a[0] || strconv.Itoa(len(alive)) != a[1] {
@@ -109,12 +126,27 @@ func scriptCommands(metrics prometheus.Gatherer) map[string]scriptCommand {
 			s.Cloud.SetCapacity(simaws.Pool{Type: a[0]}, 0)
 			return nil
 		},
-		"die": func(_ script, s scene, _ []string) (err error) {
+		"interrupt": func(_ script, s scene, a []string) (err error) {
 			_, alive := s.instances()
-			for _, instance := range alive {
-				err = errors.Join(err, s.Cloud.Interrupt(instance.ID, simaws.Terminate))
+			for i, instance := range alive {
+				err = errors.Join(err, s.Cloud.Interrupt(instance.ID, simaws.Interruption(a[i])))
+				_ = s.Cloud.Interrupt(instance.ID, simaws.Interruption(a[i])) // It may have ended.
 			}
 			return err
+		},
+		"noise": func(_ script, s scene, _ []string) error {
+			const warning = `{"version":"0","source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning","detail":{"instance-id":%q}}`
+			messages := append(simaws.MalformedMessages(), fmt.Sprintf(warning, "i-0123456789abcdef0"))
+			launched, _ := s.instances()
+			for _, instance := range launched {
+				if !instance.Alive() {
+					messages = append(messages, fmt.Sprintf(warning, instance.ID))
+				}
+			}
+			for _, message := range messages {
+				s.Cloud.SendMessage(message)
+			}
+			return nil
 		},
 		"metric": func(_ script, _ scene, a []string) error {
 			return poll(func() error { return findMetric(metrics, a[0]) })
@@ -145,6 +177,34 @@ func (s scene) patchAll(selection, patch string) error {
 		err = errors.Join(err, s.kube.Patch(context.Background(), &objects[i], client.RawPatch(types.MergePatchType, change)))
 	}
 	return err
+}
+
+func (s scene) untaint(key string) error {
+	var nodes corev1.NodeList
+	err := s.kube.List(context.Background(), &nodes, client.MatchingLabels{sceneLabel: s.name})
+	for _, node := range nodes.Items {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+		err = errors.Join(err, s.kube.Update(context.Background(), &node))
+	}
+	return err
+}
+
+func (s scene) findEvent(pattern string) error {
+	var events corev1.EventList
+	if err := s.kube.List(context.Background(), &events); err != nil {
+		return err
+	}
+	var lines []string
+	for _, e := range events.Items {
+		if about := e.InvolvedObject; about.Namespace == s.name || about.Name == s.name || strings.HasPrefix(about.Name, s.name+"-") {
+			lines = append(lines, e.Reason+": "+e.Message)
+		}
+	}
+	text := strings.Join(lines, "\n")
+	if found, err := regexp.MatchString("(?m)^"+pattern, text); !found {
+		return errors.Join(err, fmt.Errorf("no event matches among:\n%s", text))
+	}
+	return nil
 }
 
 func findMetric(metrics prometheus.Gatherer, pattern string) error {

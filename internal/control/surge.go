@@ -5,29 +5,41 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/fit"
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/watch"
 )
 
 const (
-	// SurgeAnnotation records on a Deployment the replica that was added, and SurgeLabel makes it findable.
-	SurgeAnnotation = "joiner.dev/surge"
-	SurgeLabel      = "joiner.dev/surged"
+	// SurgeLabel records on a Deployment that a replica was added. An annotation would be copied to
+	// the ReplicaSet, and come back with the next `kubectl rollout undo`.
+	SurgeLabel = "joiner.dev/surge"
+	// surgeFormat is the label's value: its version, the replicas before, and the Unix time.
+	surgeFormat = "v1.from-%d.at-%d"
 
-	surgeVersion = 1
 	surgeManager = "joiner-surge"
 	// surgeWithin is how long the added pod has to become ready before the action is rolled back.
 	surgeWithin = 5 * time.Minute
+	// reclaimNotice is how long EC2 warns before it takes a spot or reserved machine back.
+	reclaimNotice = 2 * time.Minute
+	// afterLowering is how long a pod that looks ready may be the one that its ReplicaSet is about to delete.
+	afterLowering = 3 * time.Second
 )
 
 // surge keeps a Deployment from losing its last ready pod: it adds a replica, waits until that is
@@ -36,14 +48,17 @@ type surge struct {
 	*Controller
 	// surged is nil until the Deployments that an earlier controller left surged have been listed.
 	surged map[types.NamespacedName]bool
+	// able remembers, since askedAt, whether each Deployment that was asked about can be surged.
+	able    map[types.NamespacedName]bool
+	askedAt time.Time
+	// lowered is when a replica was taken back, if that was just now.
+	lowered map[types.NamespacedName]time.Time
 }
 
 // surgeRecord is written in the same patch as the replicas, so that neither can be there without the other.
 type surgeRecord struct {
-	Version int         `json:"version"`
-	From    int32       `json:"from"`
-	To      int32       `json:"to"`
-	Since   metav1.Time `json:"since"`
+	from  int32
+	since time.Time
 }
 
 func (s *surge) active() bool { return len(s.surged) > 0 }
@@ -77,31 +92,150 @@ func (s *surge) cover(ctx context.Context, sources []watch.Machine) (bool, error
 	if !s.options.Surge {
 		return true, nil
 	}
-	standings, atRisk := s.standings(), map[types.NamespacedName]watch.Pod{}
+	standings, covered := s.standings(), true
 	for _, m := range sources {
-		if m.Node == nil {
-			continue
-		}
-		for _, pod := range s.state.PodsOn(m.Node.Name) {
-			if pod.Class.Kind == "Deployment" && pod.Ready && pod.Deleted.IsZero() && !stays(pod) && !standings[workloadOf(pod)].readyOnStaying {
-				atRisk[workloadOf(pod)] = pod
+		for _, pod := range s.atRisk(m.Node, standings) {
+			wait, err := s.raise(ctx, pod)
+			if err != nil {
+				return false, err
 			}
+			covered = covered && !wait
 		}
-	}
-	covered := true
-	for name, pod := range atRisk {
-		wait, err := s.raise(ctx, name, pod)
-		if err != nil {
-			return false, err
-		}
-		covered = covered && !wait
 	}
 	return covered, nil
 }
 
+// atRisk returns a pod of each Deployment on the node that has no ready pod on a node that stays.
+func (s *surge) atRisk(node *corev1.Node, standings map[types.NamespacedName]standing) map[types.NamespacedName]watch.Pod {
+	if node == nil {
+		return nil
+	}
+	pods := map[types.NamespacedName]watch.Pod{}
+	for _, pod := range s.state.PodsOn(node.Name) {
+		if name := workloadOf(pod); isServing(pod) && (!standings[name].readyOnStaying || s.justLowered(name)) {
+			pods[name] = pod
+		}
+	}
+	return pods
+}
+
+func isServing(pod watch.Pod) bool {
+	return pod.Class.Kind == "Deployment" && pod.Ready && pod.Deleted.IsZero() && !stays(pod)
+}
+
+func (s *surge) justLowered(name types.NamespacedName) bool {
+	return time.Since(s.lowered[name]) < afterLowering
+}
+
+// surgeHolds says, for each draining node that has been looked at, which Deployments' pods must wait.
+type surgeHolds map[string]map[types.NamespacedName]bool
+
+// coverDrains surges for the nodes that are being drained, whatever the cause, and reports whether there is one.
+func (s *surge) coverDrains(ctx context.Context) (busy bool, err error) {
+	if !s.options.Surge {
+		return false, nil
+	}
+	holds, standings := surgeHolds{}, sync.OnceValue(s.standings)
+	for _, claim := range watch.List[*karpv1.NodeClaim](s.state) {
+		if claim.DeletionTimestamp == nil || time.Since(claim.DeletionTimestamp.Time) > surgeWithin || s.providerOf(claim.Spec.NodeClassRef) == nil {
+			continue
+		}
+		node := s.state.Machine(watch.ID{Claim: claim.Name}).Node
+		// The added pod must not land on this very node.
+		if node == nil || !hasTaint(node.Spec.Taints, karpv1.DisruptedTaint()) {
+			continue
+		}
+		holds[node.Name] = map[types.NamespacedName]bool{}
+		for name, pod := range s.atRisk(node, standings()) {
+			wait, raiseErr := s.raise(ctx, pod)
+			// A drain cannot be called off, so an objection only ends the wait.
+			if _, final := errors.AsType[*objection](raiseErr); !final {
+				holds[node.Name][name], err = wait || raiseErr != nil, errors.Join(err, raiseErr)
+			}
+		}
+	}
+	s.surgeHolds.Store(&holds)
+	return len(holds) > 0, err
+}
+
+// awaitsSurge reports whether the drain must leave a pod alone for now.
+func (m *machine) awaitsSurge(pod watch.Pod) bool {
+	if !m.options.Surge || m.Claim == nil || !isServing(pod) {
+		return false
+	}
+	patience := surgeWithin
+	if _, byChoice := actionOf(m.Claim); !byChoice && m.Claim.Labels[karpv1.LabelCapacityType] != karpv1.CapacityTypeOnDemand {
+		// The machine may be about to be reclaimed, and the pod needs its grace period before that.
+		patience = reclaimNotice - pod.GracePeriod
+	}
+	if time.Since(m.Claim.DeletionTimestamp.Time) > patience {
+		return false
+	}
+	holds := m.surgeHolds.Load()
+	return holds == nil || (*holds)[m.Node.Name] == nil || (*holds)[m.Node.Name][workloadOf(pod)]
+}
+
+// lift returns the budgets as they will be after a surge. One that protects a Deployment's only pod
+// allows no eviction now, and one once there are two.
+func (s *surge) lift(ctx context.Context, budgets []model.PodBudget) []model.PodBudget {
+	if !s.options.Surge {
+		return budgets
+	}
+	if time.Since(s.askedAt) > time.Minute {
+		s.able, s.askedAt = map[types.NamespacedName]bool{}, time.Now()
+	}
+	byNamespace := sync.OnceValue(func() map[string][]watch.Pod {
+		pods, seen := map[string][]watch.Pod{}, map[*model.PodClass]bool{}
+		for _, pod := range s.state.AllPods() {
+			if pod.Class.Kind == "Deployment" && pod.Ready && pod.Deleted.IsZero() && !seen[pod.Class] {
+				pods[pod.Namespace], seen[pod.Class] = append(pods[pod.Namespace], pod), true
+			}
+		}
+		return pods
+	})
+	budgets = slices.Clone(budgets)
+	for i, b := range budgets {
+		if b.Allowed > 0 || !yieldsToSecondPod(watch.Get[*policyv1.PodDisruptionBudget](s.state, b.Namespace, b.Name)) {
+			continue
+		}
+		if slices.ContainsFunc(byNamespace()[b.Namespace], func(pod watch.Pod) bool { return fit.Selects(b.Selector, pod.Class.Labels) && s.canRaise(ctx, pod) }) {
+			budgets[i].Allowed = 1
+		}
+	}
+	return budgets
+}
+
+func yieldsToSecondPod(pdb *policyv1.PodDisruptionBudget) bool {
+	if pdb == nil || pdb.Spec.MinAvailable == nil || pdb.Status.ExpectedPods != 1 || pdb.Status.CurrentHealthy != 1 {
+		return false
+	}
+	ofTwo, err := intstr.GetScaledValueFromIntOrPercent(pdb.Spec.MinAvailable, 2, true)
+	return err == nil && ofTwo == 1
+}
+
+func (s *surge) canRaise(ctx context.Context, pod watch.Pod) bool {
+	name := workloadOf(pod)
+	if able, known := s.able[name]; known {
+		return able
+	}
+	deployment, why := &appsv1.Deployment{}, ""
+	err := s.client.Get(ctx, name, deployment)
+	if err == nil {
+		why, err = s.obstacle(ctx, deployment, pod)
+	}
+	if why != "" {
+		s.events.warn(deployment, "SurgeSkipped", "Its PodDisruptionBudget keeps its node, and no second pod is started: "+why)
+	}
+	s.able[name] = err == nil && why == ""
+	return s.able[name]
+}
+
 // raise adds a replica, unless that has been done or cannot help. It reports whether to wait for the pod.
-func (s *surge) raise(ctx context.Context, name types.NamespacedName, pod watch.Pod) (wait bool, err error) {
-	deployment := &appsv1.Deployment{}
+func (s *surge) raise(ctx context.Context, pod watch.Pod) (wait bool, err error) {
+	name, deployment := workloadOf(pod), &appsv1.Deployment{}
+	if s.justLowered(name) {
+		return true, nil
+	}
 	if err := s.client.Get(ctx, name, deployment); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
@@ -109,7 +243,7 @@ func (s *surge) raise(ctx context.Context, name types.NamespacedName, pod watch.
 		if !isOursAlone(deployment, record) {
 			return false, objectionf("someone has scaled Deployment %s during its surge", name)
 		}
-		if time.Since(record.Since.Time) > surgeWithin {
+		if time.Since(record.since) > surgeWithin {
 			return false, objectionf("the added pod of Deployment %s is not ready after %s", name, surgeWithin)
 		}
 		return true, nil
@@ -121,21 +255,19 @@ func (s *surge) raise(ctx context.Context, name types.NamespacedName, pod watch.
 	if why != "" || err != nil {
 		return false, err
 	}
-	record := surgeRecord{Version: surgeVersion, From: *deployment.Spec.Replicas, To: *deployment.Spec.Replicas + 1, Since: metav1.Now()}
-	text, err := json.Marshal(record)
-	if err != nil {
-		return false, err
-	}
 	if s.surged == nil {
 		return false, errors.New("the surged Deployments have not been listed yet")
 	}
 	s.surged[name] = true
 	s.events.normal(deployment, "Surging", "Starting one more pod before "+pod.Name+" is evicted")
-	return true, s.patch(ctx, deployment, func(d *appsv1.Deployment) {
-		d.Spec.Replicas = &record.To
-		metav1.SetMetaDataAnnotation(&d.ObjectMeta, SurgeAnnotation, string(text))
-		metav1.SetMetaDataLabel(&d.ObjectMeta, SurgeLabel, "true")
+	err = s.patch(ctx, deployment, func(d *appsv1.Deployment) {
+		metav1.SetMetaDataLabel(&d.ObjectMeta, SurgeLabel, fmt.Sprintf(surgeFormat, *d.Spec.Replicas, time.Now().Unix()))
+		*d.Spec.Replicas++
 	})
+	if apierrors.IsConflict(err) {
+		return true, nil
+	}
+	return true, err
 }
 
 // obstacle returns why a second pod cannot or must not run, or "".
@@ -183,10 +315,10 @@ func (s *surge) undoFinished(ctx context.Context) error {
 		if standings[name].onLeaving {
 			continue
 		}
-		if err := s.lower(ctx, name); client.IgnoreNotFound(err) != nil {
-			errs = append(errs, err)
-		} else {
+		if err := s.lower(ctx, name); client.IgnoreNotFound(err) == nil {
 			delete(s.surged, name)
+		} else if !apierrors.IsConflict(err) {
+			errs = append(errs, err)
 		}
 	}
 	return errors.Join(errs...)
@@ -197,31 +329,38 @@ func (s *surge) lower(ctx context.Context, name types.NamespacedName) error {
 	if err := s.client.Get(ctx, name, deployment); err != nil {
 		return err
 	}
-	return s.patch(ctx, deployment, func(d *appsv1.Deployment) {
-		if record, surged := surgeOf(d); surged && isOursAlone(d, record) {
-			d.Spec.Replicas = &record.From
+	if record, surged := surgeOf(deployment); surged && isOursAlone(deployment, record) {
+		maps.DeleteFunc(s.lowered, func(name types.NamespacedName, _ time.Time) bool { return !s.justLowered(name) })
+		s.lowered[name] = time.Now()
+		if err := s.patch(ctx, deployment, func(d *appsv1.Deployment) { d.Spec.Replicas = &record.from }); err != nil {
+			return err
 		}
-		delete(d.Annotations, SurgeAnnotation)
+	}
+	// Were we to stay the owner of the replicas, the user's next server-side apply of them would be refused.
+	return s.patch(ctx, deployment, func(d *appsv1.Deployment) {
 		delete(d.Labels, SurgeLabel)
+		d.ManagedFields = slices.DeleteFunc(d.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == surgeManager })
 	})
 }
 
 // patch fails if the Deployment has changed since it was read. The next pass then reads it again.
 func (s *surge) patch(ctx context.Context, deployment *appsv1.Deployment, change func(*appsv1.Deployment)) error {
-	next := deployment.DeepCopy()
-	change(next)
-	return s.client.Patch(ctx, next, client.MergeFromWithOptions(deployment, client.MergeFromWithOptimisticLock{}), client.FieldOwner(surgeManager))
+	before := deployment.DeepCopy()
+	change(deployment)
+	return s.client.Patch(ctx, deployment, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(surgeManager))
 }
 
 func surgeOf(deployment *appsv1.Deployment) (record surgeRecord, ok bool) {
-	text, set := deployment.Annotations[SurgeAnnotation]
-	return record, set && json.Unmarshal([]byte(text), &record) == nil && record.Version == surgeVersion
+	var at int64
+	_, err := fmt.Sscanf(deployment.Labels[SurgeLabel], surgeFormat, &record.from, &at)
+	record.since = time.Unix(at, 0)
+	return record, err == nil
 }
 
 // isOursAlone reports whether nobody has set the replicas since the surge, not even back to the same number.
 // The API server records who last wrote each field.
 func isOursAlone(deployment *appsv1.Deployment, record surgeRecord) bool {
-	if deployment.Spec.Replicas == nil || *deployment.Spec.Replicas != record.To {
+	if deployment.Spec.Replicas == nil || *deployment.Spec.Replicas != record.from+1 {
 		return false
 	}
 	return !slices.ContainsFunc(deployment.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {

@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -158,8 +159,14 @@ func TestRecheck(t *testing.T) {
 		t.Error("a node with pods passed as empty")
 	}
 	target.Pods = []model.PodGroup{web}
-	if recheck(model.Underutilized) == nil || recheck(model.Underutilized, web) != nil || recheck(model.Drifted) != nil {
-		t.Error("taken room must stop consolidation alone, unless the pods were promised it")
+	if err := recheck(model.Underutilized); err == nil || errors.As(err, new(planner.Delay)) {
+		t.Errorf("taken room must end consolidation, and gives: %v", err)
+	}
+	if err := recheck(model.Drifted); !errors.As(err, new(planner.Delay)) {
+		t.Errorf("taken room must make drift wait for another node, and gives: %v", err)
+	}
+	if err := recheck(model.Underutilized, web); err != nil {
+		t.Errorf("the pods were promised their room: %v", err)
 	}
 	web.Class.DoNotDisrupt = true
 	if recheck(model.Drifted, web) == nil {

@@ -7,6 +7,9 @@ import (
 	"joiner.dev/joiner/internal/model"
 )
 
+// Delay is an error from Recheck that is likely to pass, so that the action should wait rather than end.
+type Delay struct{ error }
+
 // Recheck returns an error if an action that is under way should not go on: a pod now objects, an
 // empty node has gained one, or the pods no longer have room.
 //
@@ -14,16 +17,29 @@ import (
 // room elsewhere, where the snapshot shows them too. They are trusted to fit: fitting them afresh is a
 // packing problem, which a quick check could fail where the plan did not.
 func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []model.PodGroup) error {
-	guards := newGuards(s)
+	annotations := newGuards(&model.Snapshot{Now: s.Now})
 	for _, n := range nodes {
-		if kept := guards.shield(n, reason); kept != nil {
+		if kept := annotations.shield(n, reason); kept != nil {
 			return fmt.Errorf("node %s: %s", n.Name, kept.Detail)
 		}
 		if reason == model.Empty && !isEmpty(n) {
 			return fmt.Errorf("node %s is no longer empty", n.Name)
 		}
 	}
-	after := s.Without(nodes)
+	if err := recheckRoom(s.Without(nodes), reason, promised); err != nil {
+		return err
+	}
+	// A PodDisruptionBudget is often spent for a moment, by the action next to this one.
+	guards := newGuards(s)
+	for _, n := range nodes {
+		if kept := guards.shield(n, reason); kept != nil {
+			return Delay{fmt.Errorf("node %s: %s", n.Name, kept.Detail)}
+		}
+	}
+	return nil
+}
+
+func recheckRoom(after *model.Snapshot, reason string, promised []model.PodGroup) error {
 	for i := range after.Pending {
 		for _, g := range promised {
 			if g.Class == after.Pending[i].Class {
@@ -32,15 +48,23 @@ func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []m
 		}
 	}
 	after.Pending = slices.DeleteFunc(after.Pending, func(g model.PodGroup) bool { return g.Count <= 0 })
+	if len(after.Pending) == 0 {
+		return nil
+	}
 	p := newPlanner(after, after.Pending)
 	result := p.place(p.Classes)
 	if len(result.unplaced) > 0 {
 		pod := result.unplaced[0].class.Members[0].Class
 		return fmt.Errorf("a pod of %s/%s would have nowhere to go", pod.Namespace, pod.Workload)
 	}
-	if len(result.purchases) > 0 && reason != model.Drifted {
-		pod := result.purchases[0].pods[0].class.Members[0].Class
-		return fmt.Errorf("a pod of %s/%s would now need another new node", pod.Namespace, pod.Workload)
+	if len(result.purchases) == 0 {
+		return nil
 	}
-	return nil
+	pod := result.purchases[0].pods[0].class.Members[0].Class
+	err := fmt.Errorf("a pod of %s/%s would now need another new node", pod.Namespace, pod.Workload)
+	if reason == model.Drifted {
+		// Drift need not pay, and provisioning buys for the pods of a leaving node.
+		return Delay{err}
+	}
+	return err
 }

@@ -70,6 +70,12 @@ func (s *State) Synced() {
 	for p := range s.podsOn[""] {
 		waiting[order.PodID(p.UID)] = p
 	}
+	moving := map[string]*pod{}
+	for _, p := range s.homeless() {
+		if p.Node != "" {
+			moving[order.PodID(p.UID)] = p
+		}
+	}
 	claims := list[*karpv1.NodeClaim](s)
 	// A pod that several claims were bought for belongs to the latest.
 	slices.SortStableFunc(claims, func(a, b *karpv1.NodeClaim) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
@@ -78,6 +84,8 @@ func (s *State) Synced() {
 		promise := &Promise{To: ID{Claim: claim.Name}, Made: s.config.Now(), Decision: o.Decision, Bought: true}
 		for _, id := range o.Pods {
 			if p := waiting[id]; p != nil {
+				s.promise(p, promise)
+			} else if p := moving[id]; p != nil && s.view(promise.To).Phase == model.Starting {
 				s.promise(p, promise)
 			}
 		}
@@ -152,6 +160,39 @@ func (s *State) needsPlace(p *pod) bool {
 	}
 	n := s.view(s.idOfNode(p.Node))
 	return n != nil && n.Phase == model.Leaving
+}
+
+// WithdrawCrowded ends the promises to a node's pods whose room other pods have taken since.
+func (s *State) WithdrawCrowded(node string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropBrokenPromises()
+	for p := range s.podsOn[node] {
+		if p.promise == nil {
+			continue
+		}
+		target := s.view(p.promise.To)
+		taken := model.Requested(target.Pods)
+		for name, want := range p.Class.Requests.All() {
+			if want > 0 && taken.Get(name) > target.Allocatable.Get(name) {
+				s.withdraw(p)
+				break
+			}
+		}
+	}
+}
+
+// AwaitsNode reports whether a pod on this node has its promise on one that is still starting.
+func (s *State) AwaitsNode(node string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dropBrokenPromises()
+	for p := range s.podsOn[node] {
+		if p.promise != nil && s.view(p.promise.To).Phase == model.Starting {
+			return true
+		}
+	}
+	return false
 }
 
 // Withdraw ends a pod's promise. Until `aside`, no snapshot asks for a place for it.
