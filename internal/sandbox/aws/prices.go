@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -26,7 +27,8 @@ func (c *Cloud) describeSpotPrices(r *request) (doc, error) {
 	})
 	since := c.now().Truncate(spotPricePeriod)
 	return listing[offering]{
-		set: "spotPriceHistorySet", defaultPage: 1000,
+		// Unlike EC2's other lists, this one takes any page size.
+		set: "spotPriceHistorySet", defaultPage: 1000, maxPage: math.MaxInt32,
 		id: func(o offering) string { return o.key },
 		filters: filters[offering]{
 			"instance-type":       func(o offering) any { return o.name },
