@@ -69,7 +69,6 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       RoleName: !Sub JoinerController-${ClusterName}
-      ManagedPolicyArns: [!Ref ControllerPolicy]
       AssumeRolePolicyDocument: !If
         - UsesPodIdentity
         -
@@ -89,32 +88,13 @@ Resources:
             {"Version":"2012-10-17","Statement":[
               {"Effect":"Allow","Principal":{"Federated":"arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/${OIDCIssuer}"},"Action":"sts:AssumeRoleWithWebIdentity","Condition":{"StringEquals":{"${OIDCIssuer}:aud":"sts.amazonaws.com","${OIDCIssuer}:sub":"system:serviceaccount:${Namespace}:${ServiceAccount}"}}}]}
           # end
-
-  # The policy is text because the cluster's name is in its keys, where only Fn::Sub reaches.
-  ControllerPolicy:
-    Type: AWS::IAM::ManagedPolicy
-    Properties:
-      PolicyDocument:
-        # generated controller
-        Fn::Sub: |
-          {"Version":"2012-10-17","Statement":[
-            {"Sid":"LaunchWith","Effect":"Allow","Action":["ec2:CreateFleet","ec2:RunInstances"],"Resource":["arn:${AWS::Partition}:ec2:${AWS::Region}::image/*","arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:capacity-reservation/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:placement-group/*"]},
-            {"Sid":"LaunchFrom","Effect":"Allow","Action":["ec2:CreateFleet","ec2:RunInstances"],"Resource":"arn:${AWS::Partition}:ec2:${AWS::Region}:*:launch-template/*","Condition":{"StringEquals":{"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}":"owned"},"StringLike":{"aws:ResourceTag/karpenter.sh/nodepool":"*"}}},
-            {"Sid":"Create","Effect":"Allow","Action":["ec2:CreateFleet","ec2:CreateLaunchTemplate","ec2:RunInstances"],"Resource":["arn:${AWS::Partition}:ec2:${AWS::Region}:*:fleet/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:volume/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:launch-template/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*"],"Condition":{"StringEquals":{"aws:RequestTag/eks:eks-cluster-name":"${ClusterName}","aws:RequestTag/kubernetes.io/cluster/${ClusterName}":"owned"},"StringLike":{"aws:RequestTag/karpenter.sh/nodepool":"*"}}},
-            {"Sid":"TagOnCreate","Effect":"Allow","Action":"ec2:CreateTags","Resource":["arn:${AWS::Partition}:ec2:${AWS::Region}:*:fleet/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:volume/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:network-interface/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:launch-template/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:spot-instances-request/*"],"Condition":{"StringEquals":{"aws:RequestTag/eks:eks-cluster-name":"${ClusterName}","aws:RequestTag/kubernetes.io/cluster/${ClusterName}":"owned","ec2:CreateAction":["CreateFleet","CreateLaunchTemplate","RunInstances"]},"StringLike":{"aws:RequestTag/karpenter.sh/nodepool":"*"}}},
-            {"Sid":"NameInstances","Effect":"Allow","Action":"ec2:CreateTags","Resource":"arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*","Condition":{"ForAllValues:StringEquals":{"aws:TagKeys":["eks:eks-cluster-name","karpenter.sh/nodeclaim","Name"]},"StringEquals":{"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}":"owned"},"StringEqualsIfExists":{"aws:RequestTag/eks:eks-cluster-name":"${ClusterName}"},"StringLike":{"aws:ResourceTag/karpenter.sh/nodepool":"*"}}},
-            {"Sid":"Delete","Effect":"Allow","Action":["ec2:DeleteLaunchTemplate","ec2:TerminateInstances"],"Resource":["arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*","arn:${AWS::Partition}:ec2:${AWS::Region}:*:launch-template/*"],"Condition":{"StringEquals":{"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}":"owned"},"StringLike":{"aws:ResourceTag/karpenter.sh/nodepool":"*"}}},
-            {"Sid":"ReadRegion","Effect":"Allow","Action":["ec2:DescribeCapacityReservations","ec2:DescribeImages","ec2:DescribeInstances","ec2:DescribeInstanceStatus","ec2:DescribeInstanceTypeOfferings","ec2:DescribeInstanceTypes","ec2:DescribeLaunchTemplates","ec2:DescribePlacementGroups","ec2:DescribeSecurityGroups","ec2:DescribeSpotPriceHistory","ec2:DescribeSubnets"],"Resource":"*","Condition":{"StringEquals":{"aws:RequestedRegion":"${AWS::Region}"}}},
-            {"Sid":"ReadGlobal","Effect":"Allow","Action":["iam:GetInstanceProfile","iam:ListInstanceProfiles","pricing:GetProducts"],"Resource":"*"},
-            {"Sid":"ReadNamed","Effect":"Allow","Action":["eks:DescribeCluster","ssm:GetParameter"],"Resource":["arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}","arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*"]},
-            {"Sid":"PassNodeRole","Effect":"Allow","Action":"iam:PassRole","Resource":"arn:${AWS::Partition}:iam::${AWS::AccountId}:role/KarpenterNodeRole-${ClusterName}","Condition":{"StringEquals":{"iam:PassedToService":["ec2.amazonaws.com","ec2.amazonaws.com.cn"]}}},
-            {"Sid":"Interruptions","Effect":"Allow","Action":["sqs:DeleteMessage","sqs:GetQueueUrl","sqs:ReceiveMessage"],"Resource":"arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${ClusterName}"},
-            {"Sid":"ReadBoot","Effect":"Allow","Action":["ec2:DescribeInstanceAttribute","ec2:GetConsoleOutput"],"Resource":"arn:${AWS::Partition}:ec2:${AWS::Region}:*:instance/*","Condition":{"StringEquals":{"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}":"owned"},"StringLike":{"aws:ResourceTag/karpenter.sh/nodepool":"*"}}},
-            {"Sid":"ReadNetwork","Effect":"Allow","Action":["ec2:DescribeDhcpOptions","ec2:DescribeNatGateways","ec2:DescribeNetworkAcls","ec2:DescribeRouteTables","ec2:DescribeVpcAttribute","ec2:DescribeVpcEndpoints","ec2:DescribeVpcs","ec2:GetEbsDefaultKmsKeyId","ec2:GetEbsEncryptionByDefault"],"Resource":"*","Condition":{"StringEquals":{"aws:RequestedRegion":"${AWS::Region}"}}},
-            {"Sid":"ReadNodeRights","Effect":"Allow","Action":["eks:DescribeAccessEntry","iam:SimulatePrincipalPolicy"],"Resource":["arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:access-entry/${ClusterName}/*","arn:${AWS::Partition}:iam::${AWS::AccountId}:role/KarpenterNodeRole-${ClusterName}"]},
-            {"Sid":"ManageProfiles","Effect":"Allow","Action":["iam:AddRoleToInstanceProfile","iam:RemoveRoleFromInstanceProfile","iam:DeleteInstanceProfile"],"Resource":"arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*","Condition":{"StringEquals":{"aws:ResourceTag/kubernetes.io/cluster/${ClusterName}":"owned","aws:ResourceTag/topology.kubernetes.io/region":"${AWS::Region}"},"StringLike":{"aws:ResourceTag/karpenter.k8s.aws/ec2nodeclass":"*"}}},
-            {"Sid":"CreateProfiles","Effect":"Allow","Action":["iam:CreateInstanceProfile","iam:TagInstanceProfile"],"Resource":"arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/karpenter/${AWS::Region}/${ClusterName}/*","Condition":{"StringEquals":{"aws:RequestTag/kubernetes.io/cluster/${ClusterName}":"owned","aws:RequestTag/topology.kubernetes.io/region":"${AWS::Region}"},"StringLike":{"aws:RequestTag/karpenter.k8s.aws/ec2nodeclass":"*"}}}]}
-        # end
+      # Inline, since a long cluster name takes it past the size of a managed policy.
+      # It is text because that name is in its keys, where only Fn::Sub reaches.
+      Policies:
+        - PolicyName: joiner-controller
+          PolicyDocument:
+            # generated controller
+            # end
 
   ControllerIdentity:
     Type: AWS::EKS::PodIdentityAssociation

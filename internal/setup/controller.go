@@ -143,8 +143,13 @@ func (b *builder) classSpec(nodeRole *identity.Role) map[string]any {
 	} else {
 		spec["role"] = nodeRole.Name
 	}
-	if len(b.account.UserTags) > 0 {
-		spec["tags"] = b.account.UserTags
+	tags := map[string]any{}
+	for key, value := range b.account.UserTags {
+		// The controller sets these itself, and a class may not.
+		if !strings.HasPrefix(key, "kubernetes.io/cluster/") {
+			tags[key] = value
+		}
 	}
+	spec["tags"] = tags
 	return spec
 }

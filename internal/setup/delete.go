@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"joiner.dev/joiner/internal/setup/cloud"
@@ -28,10 +29,13 @@ func PlanDelete(ctx context.Context, a *cloud.Account, helm incluster.Helm) (*en
 	if err != nil {
 		return nil, fmt.Errorf("cluster %s: %w", a.Cluster, err)
 	}
+	if clusterGoes && live != nil && aws.ToBool(live.DeletionProtection) {
+		return nil, fmt.Errorf("cluster %s is protected from deletion; apply deletionProtection: false first", a.Cluster)
+	}
 	var last *engine.Step
 	answers := live != nil && (live.Status == ekstypes.ClusterStatusActive || live.Status == ekstypes.ClusterStatusUpdating)
 	if answers && helm != nil {
-		last = incluster.Teardown(a, live, helm, clusterGoes)
+		last = incluster.Teardown(a, live, helm, clusterGoes, guardInstances(a))
 	} else if !clusterGoes {
 		last = guardInstances(a)
 	}
@@ -51,7 +55,7 @@ func PlanDelete(ctx context.Context, a *cloud.Account, helm incluster.Helm) (*en
 	}
 	// The roles go last: with the cluster gone, its role is how a second run knows that the cluster was Joiner's.
 	return engine.NewPlan(ctx, identity.Teardown(a, clusterGoes,
-		nodegroup.DeleteTemplates(a, clusterGoes, last), queue.Teardown(a, last), network.Teardown(a, last)))
+		nodegroup.DeleteTemplates(a, clusterGoes, last), nodegroup.DeleteKeys(a, last), queue.Teardown(a, last), network.Teardown(a, last)))
 }
 
 func madeCluster(ctx context.Context, a *cloud.Account, live *ekstypes.Cluster) (bool, error) {
@@ -72,7 +76,7 @@ func guardInstances(a *cloud.Account) *engine.Step {
 		}
 		ids, err := liveInstances(ctx, a, a.MadeByController)
 		if err == nil && len(ids) > 0 {
-			err = fmt.Errorf("%s still run, and would lose their role; delete their pools first, or leave out --aws-only to drain the default one", strings.Join(ids, ", "))
+			err = fmt.Errorf("%s still run, and would lose their role; delete their pools first, which drains them", strings.Join(ids, ", "))
 		}
 		return nil, err
 	}}

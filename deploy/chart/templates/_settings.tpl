@@ -25,10 +25,10 @@ surge: SURGE
 vmMemoryOverheadPercent: VM_MEMORY_OVERHEAD_PERCENT
 {{- end }}
 
-{{/* The settings that have a value, with those of the older settings.aws under today's names. Today's win. */}}
+{{/* The settings that have a value, with those of older charts under today's names. Today's win. */}}
 {{- define "joiner.settings" -}}
 {{- $settings := dict }}
-{{- range $layer := list (.Values.settings.aws | default dict) (omit .Values.settings "aws" "featureGates") }}
+{{- range $layer := list (pick .Values "clusterName" "clusterEndpoint") (.Values.settings.aws | default dict) (omit .Values.settings "aws" "featureGates") }}
 {{- range $key, $value := $layer }}
 {{- if not (or (kindIs "invalid" $value) (eq (toString $value) "")) }}
 {{- $_ := set $settings (eq $key "interruptionQueueName" | ternary "interruptionQueue" $key) $value }}
@@ -75,7 +75,7 @@ vmMemoryOverheadPercent: VM_MEMORY_OVERHEAD_PERCENT
 {{- $idle = append $idle (print (hasKey $.Values.settings $key | ternary "settings." "settings.aws.") $key) }}
 {{- end }}
 {{- end }}
-{{- $known := splitList " " "global settings logLevel replicas controller serviceAccount crds hosts serviceMonitor podDisruptionBudget affinity topologySpreadConstraints nodeSelector tolerations priorityClassName podSecurityContext dnsPolicy dnsConfig hostNetwork schedulerName terminationGracePeriodSeconds imagePullPolicy imagePullSecrets initContainers extraVolumes revisionHistoryLimit strategy service nameOverride fullnameOverride additionalLabels additionalAnnotations podLabels podAnnotations additionalClusterRoleRules" }}
+{{- $known := splitList " " "global clusterName clusterEndpoint settings logLevel replicas controller serviceAccount crds hosts serviceMonitor podDisruptionBudget affinity topologySpreadConstraints nodeSelector tolerations priorityClassName podSecurityContext dnsPolicy dnsConfig hostNetwork schedulerName terminationGracePeriodSeconds imagePullPolicy imagePullSecrets initContainers extraVolumes revisionHistoryLimit strategy service nameOverride fullnameOverride additionalLabels additionalAnnotations podLabels podAnnotations additionalClusterRoleRules" }}
 {{- range $key, $value := .Values }}
 {{- if and $value (not (has $key $known)) }}{{ $idle = append $idle $key }}{{ end }}
 {{- end }}

@@ -5,6 +5,11 @@
 {{- range $_, $rules := omit ($placement.affinity | default dict) "nodeAffinity" }}
 {{- range $rules }}{{ include "joiner.selectOwnPods" (dict "root" $ "terms" .) }}{{ end }}
 {{- end }}
+{{- $confinement := dict }}
+{{- range $field, $value := $controller.securityContext }}
+{{- /* Karpenter's values hold empty profiles, which the API server refuses. */}}
+{{- if or $value (not (kindIs "map" $value)) }}{{ $_ := set $confinement $field $value }}{{ end }}
+{{- end }}
 {{- $passed := pick .Values "nodeSelector" "tolerations" "priorityClassName" "schedulerName" "hostNetwork" "dnsPolicy" "dnsConfig" "imagePullSecrets" "initContainers" "terminationGracePeriodSeconds" -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -66,7 +71,7 @@ spec:
             timeoutSeconds: 10
           resources:
             {{- $controller.resources | default (dict "requests" (dict "cpu" "500m" "memory" "1Gi")) | toYaml | nindent 12 }}
-          {{- range $field, $value := dict "securityContext" $controller.securityContext "envFrom" $controller.envFrom "volumeMounts" $controller.extraVolumeMounts }}
+          {{- range $field, $value := dict "securityContext" $confinement "envFrom" $controller.envFrom "volumeMounts" $controller.extraVolumeMounts }}
           {{- if $value }}
           {{- dict $field $value | toYaml | nindent 10 }}
           {{- end }}

@@ -16,6 +16,9 @@ spec:
   selector:
     matchLabels:
       {{- include "joiner.selector" $ | nindent 6 }}
+  {{- with .sampleLimit }}
+  sampleLimit: {{ int . }}
+  {{- end }}
   endpoints:
     {{- list (merge (dict) .endpointConfig (pick . "relabelings" "metricRelabelings") (dict "port" "http-metrics" "path" "/metrics")) | toYaml | nindent 4 }}
 {{- end }}

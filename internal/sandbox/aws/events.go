@@ -102,7 +102,7 @@ func (c *Cloud) deleteRule(r *request, rule *EventRule) (doc, error) {
 
 // emptyListActions list the kinds of which the simulated account never has any.
 func emptyListActions() []action {
-	names := []string{"ec2:DescribeAddresses", "autoscaling:DescribeAutoScalingGroups", "elasticloadbalancing:DescribeLoadBalancers", "elasticloadbalancing:DescribeTargetGroups"}
+	names := []string{"ec2:DescribeAddresses", "ec2:DescribeKeyPairs", "autoscaling:DescribeAutoScalingGroups", "elasticloadbalancing:DescribeLoadBalancers", "elasticloadbalancing:DescribeTargetGroups"}
 	return each(names, func(name string) action {
 		return action{name: name, handle: func(*Cloud, *request) (doc, error) { return doc{}, nil }}
 	})

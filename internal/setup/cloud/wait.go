@@ -87,7 +87,9 @@ func notYetVisible(err error) bool {
 	case "NoSuchEntity":
 		return !says("not attachable") // a managed policy that is misspelt will not appear
 	case "InvalidParameterException", "InvalidParameterValue", "ValidationError":
-		return says("could not be assumed", "role does not exist", "invalid principal", "principalarn is invalid", "instance profile", "trust policy", "noderole")
+		return says("could not be assumed", "role does not exist", "request does not exist", "error in role params", "managed policies associated",
+			"policy must include", "invalid principal", "principalarn is invalid", "instance profile", "trust policy", "noderole",
+			"launch template does not exist", "launch template could not be found")
 	case "QueueDeletedRecently", "AWS.SimpleQueueService.QueueDeletedRecently":
 		return true
 	case "ResourceInUseException":

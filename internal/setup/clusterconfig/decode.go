@@ -53,7 +53,7 @@ func (c *Config) decode(node *yaml.Node, into reflect.Value, path string) {
 	switch target := into.Addr().Interface().(type) {
 	case *map[string]any:
 		if *target, _ = document.Value(node).(map[string]any); *target == nil {
-			c.mismatch(node, path, "an IAM policy document")
+			c.mismatch(node, path, "a map")
 		}
 		return
 	case *Taints:
@@ -89,6 +89,9 @@ func (c *Config) decodeScalar(node *yaml.Node, into reflect.Value, path string) 
 	}
 	if on, ok := into.Interface().(offOnly); ok && bool(on) {
 		c.fail(path, "Joiner does not support this feature")
+	}
+	if on, ok := into.Interface().(onOnly); ok && !bool(on) {
+		c.fail(path, "Joiner cannot switch this off")
 	}
 }
 

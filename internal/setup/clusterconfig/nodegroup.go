@@ -56,22 +56,42 @@ type NodeGroup struct {
 	VolumeKMSKey     string `yaml:"volumeKmsKeyID"`
 	EBSOptimized     *bool  `yaml:"ebsOptimized"`
 
+	AdditionalVolumes []Volume `yaml:"additionalVolumes"`
+
+	DetailedMonitoring *bool  `yaml:"enableDetailedMonitoring"`
+	CPUCredits         string `yaml:"cpuCredits"`
+	Placement          struct {
+		GroupName string `yaml:"groupName"`
+	} `yaml:"placement"`
+	Reservation *Reservation `yaml:"capacityReservation"`
+
 	DisableIMDSv1  *bool   `yaml:"disableIMDSv1"`
 	DisablePodIMDS bool    `yaml:"disablePodIMDS"`
 	EFA            offOnly `yaml:"efaEnabled"`
 	SSH            struct {
 		Allow   *bool  `yaml:"allow"`
 		KeyName string `yaml:"publicKeyName"`
-		// EnableSSM always holds: every node role carries Systems Manager's policy, as with eksctl.
+		KeyPath string `yaml:"publicKeyPath"`
+		Key     string `yaml:"publicKey"`
+		// EnableSSM matters only beside attachPolicyARNs: the default policies include Systems Manager's.
 		EnableSSM bool `yaml:"enableSsm"`
 	} `yaml:"ssh"`
 	SecurityGroups struct {
 		AttachIDs []string `yaml:"attachIDs"`
+		// The cluster's security group, which every node gets, does the work of eksctl's shared and local ones.
+		WithShared onOnly `yaml:"withShared"`
+		WithLocal  onOnly `yaml:"withLocal"`
 	} `yaml:"securityGroups"`
 
 	MaxPods           int32    `yaml:"maxPodsPerNode"`
 	PreBootstrap      []string `yaml:"preBootstrapCommands"`
 	OverrideBootstrap string   `yaml:"overrideBootstrapCommand"`
+
+	Kubelet      map[string]any `yaml:"kubeletExtraConfig"`
+	Bottlerocket *struct {
+		AdminContainer *bool          `yaml:"enableAdminContainer"`
+		Settings       map[string]any `yaml:"settings"`
+	} `yaml:"bottlerocket"`
 
 	IAM struct {
 		RoleARN    string         `yaml:"instanceRoleARN"`
@@ -100,19 +120,42 @@ type NodeGroup struct {
 	} `yaml:"asgMetricsCollection" only:"self-managed"`
 }
 
+// Volume is an EBS volume of each node.
+type Volume struct {
+	Device     string `yaml:"volumeName"`
+	Size       int32  `yaml:"volumeSize"`
+	Type       string `yaml:"volumeType"`
+	IOPS       *int32 `yaml:"volumeIOPS"`
+	Throughput *int32 `yaml:"volumeThroughput"`
+	Encrypted  *bool  `yaml:"volumeEncrypted"`
+	KMSKey     string `yaml:"volumeKmsKeyID"`
+	Snapshot   string `yaml:"snapshotID"`
+}
+
+// Reservation says which capacity reservations a group's nodes may use.
+type Reservation struct {
+	Preference string `yaml:"capacityReservationPreference"`
+	Target     *struct {
+		ID       string `yaml:"capacityReservationID"`
+		GroupARN string `yaml:"capacityReservationResourceGroupARN"`
+	} `yaml:"capacityReservationTarget"`
+}
+
 // AddonPolicies gives every pod on a group's nodes the rights of common controllers.
 type AddonPolicies struct {
-	LoadBalancerController bool `yaml:"awsLoadBalancerController"`
-	ALBIngress             bool `yaml:"albIngress"`
-	AutoScaler             bool `yaml:"autoScaler"`
-	CertManager            bool `yaml:"certManager"`
-	ExternalDNS            bool `yaml:"externalDNS"`
-	ImageBuilder           bool `yaml:"imageBuilder"`
-	EBS                    bool `yaml:"ebs"`
-	EFS                    bool `yaml:"efs"`
-	FSx                    bool `yaml:"fsx"`
-	CloudWatch             bool `yaml:"cloudWatch"`
-	XRay                   bool `yaml:"xRay"`
+	LoadBalancerController bool    `yaml:"awsLoadBalancerController"`
+	ALBIngress             bool    `yaml:"albIngress"`
+	AutoScaler             bool    `yaml:"autoScaler"`
+	CertManager            bool    `yaml:"certManager"`
+	ExternalDNS            bool    `yaml:"externalDNS"`
+	ImageBuilder           bool    `yaml:"imageBuilder"`
+	EBS                    bool    `yaml:"ebs"`
+	EFS                    bool    `yaml:"efs"`
+	FSx                    bool    `yaml:"fsx"`
+	CloudWatch             bool    `yaml:"cloudWatch"`
+	XRay                   bool    `yaml:"xRay"`
+	AppMesh                bool    `yaml:"appMesh"`
+	AppMeshPreview         offOnly `yaml:"appMeshPreview"`
 }
 
 // Distribution mixes instance types, and spot with on-demand, in an Auto Scaling group.
@@ -186,10 +229,38 @@ func (c *Config) completeGroup(g *NodeGroup) {
 	c.checkInstances(g)
 	c.checkNode(g)
 	c.completeSizes(g)
-	g.VolumeSize, g.VolumeType = cmp.Or(g.VolumeSize, 80), cmp.Or(g.VolumeType, "gp3")
-	if g.SSH.Allow != nil && !*g.SSH.Allow {
-		g.SSH.KeyName = ""
+	c.completeVolumes(g)
+	c.completeSSH(g)
+}
+
+func (c *Config) completeVolumes(g *NodeGroup) {
+	complete := func(path string, size *int32, kind *string) {
+		*size, *kind = cmp.Or(*size, 80), c.oneOf(path+".volumeType", cmp.Or(*kind, "gp3"), "gp3", "gp2", "io1", "io2", "sc1", "st1", "standard")
+		if *size < 0 {
+			c.fail(path+".volumeSize", "cannot be negative")
+		}
 	}
+	complete(g.Path, &g.VolumeSize, &g.VolumeType)
+	for i := range g.AdditionalVolumes {
+		volume, path := &g.AdditionalVolumes[i], index(g.Path+".additionalVolumes", i)
+		c.require(path+".volumeName", volume.Device)
+		complete(path, &volume.Size, &volume.Type)
+	}
+}
+
+func (c *Config) completeSSH(g *NodeGroup) {
+	ssh, path := &g.SSH, g.Path+".ssh"
+	c.exclusive(path, "publicKeyName", "publicKeyPath", "publicKey")
+	c.exclusive(path, "publicKeyPath", "publicKey")
+	hasKey := ssh.KeyName+ssh.KeyPath+ssh.Key != ""
+	if !*cmp.Or(ssh.Allow, &hasKey) {
+		ssh.KeyName, ssh.KeyPath, ssh.Key = "", "", ""
+		return
+	}
+	if !hasKey {
+		ssh.KeyPath = "~/.ssh/id_rsa.pub"
+	}
+	c.warn(path, "the nodes get the key, but Joiner opens no port: admit SSH with a group in securityGroups.attachIDs")
 }
 
 func (c *Config) completeSizes(g *NodeGroup) {
@@ -226,7 +297,8 @@ func (c *Config) checkInstances(g *NodeGroup) {
 	c.exclusive(g.Path, "subnets", "availabilityZones")
 	c.exclusive(g.Path, "launchTemplate", "instanceType", "ami", "ssh", "securityGroups", "volumeSize", "volumeType", "volumeIOPS",
 		"volumeThroughput", "volumeEncrypted", "volumeKmsKeyID", "ebsOptimized", "instanceName", "instancePrefix", "maxPodsPerNode",
-		"disableIMDSv1", "disablePodIMDS", "preBootstrapCommands", "overrideBootstrapCommand")
+		"disableIMDSv1", "disablePodIMDS", "preBootstrapCommands", "overrideBootstrapCommand", "additionalVolumes",
+		"enableDetailedMonitoring", "cpuCredits", "placement", "capacityReservation", "kubeletExtraConfig", "bottlerocket")
 	c.exclusive(g.Path+".iam", "instanceRoleARN", "instanceRoleName", "instanceRolePermissionsBoundary", "attachPolicyARNs", "attachPolicy")
 	c.checkARN(g.Path+".iam.instanceRoleARN", g.IAM.RoleARN)
 	if g.IAM.RoleARN != "" && g.IAM.Addons != (AddonPolicies{}) {
@@ -238,21 +310,25 @@ func (c *Config) checkInstances(g *NodeGroup) {
 	if g.Distribution != nil && (len(g.Distribution.InstanceTypes) == 0 || g.InstanceType != "") {
 		c.fail(g.Path+".instancesDistribution", "needs its own instanceTypes, in place of the group's instanceType")
 	}
-	if g.SSH.Allow != nil && *g.SSH.Allow && g.SSH.KeyName == "" {
-		c.fail(g.Path+".ssh.allow", "needs publicKeyName, the name of an EC2 key pair; Joiner does not upload keys")
+	if g.CPUCredits != "" {
+		g.CPUCredits = c.oneOf(g.Path+".cpuCredits", g.CPUCredits, "standard", "unlimited")
 	}
-	if g.SSH.KeyName != "" {
-		c.warn(g.Path+".ssh", "Joiner opens no port: admit SSH with a group in securityGroups.attachIDs")
-	}
-	if g.VolumeSize < 0 || g.MaxPods < 0 {
-		c.fail(g.Path, "volumeSize and maxPodsPerNode cannot be negative")
-	}
-	if g.VolumeType != "" {
-		g.VolumeType = c.oneOf(g.Path+".volumeType", g.VolumeType, "gp3", "gp2", "io1", "io2", "sc1", "st1", "standard")
+	if r := g.Reservation; r != nil && r.Preference != "" {
+		r.Preference = c.oneOf(g.Path+".capacityReservation.capacityReservationPreference", r.Preference, "open", "none")
+		c.exclusive(g.Path+".capacityReservation", "capacityReservationPreference", "capacityReservationTarget")
 	}
 }
 
 func (c *Config) checkNode(g *NodeGroup) {
+	if g.MaxPods < 0 {
+		c.fail(g.Path+".maxPodsPerNode", "cannot be negative")
+	}
+	if g.Kubelet != nil && g.AMIFamily != AmazonLinux2023 {
+		c.fail(g.Path+".kubeletExtraConfig", "Joiner supports this field only on %s", AmazonLinux2023)
+	}
+	if g.Bottlerocket != nil && g.AMIFamily != Bottlerocket {
+		c.fail(g.Path+".bottlerocket", "needs amiFamily: %s", Bottlerocket)
+	}
 	for _, key := range slices.Sorted(maps.Keys(g.Labels)) {
 		c.checkLabel(g.Path+".labels."+key, key, g.Labels[key])
 		if !bootstrap.KubeletMaySet(key) {

@@ -28,6 +28,8 @@ type Config struct {
 	UpgradePolicy struct {
 		SupportType string `yaml:"supportType"`
 	} `yaml:"upgradePolicy"`
+	DeletionProtection *bool `yaml:"deletionProtection"`
+
 	PrivateCluster unsupportedFeature `yaml:"privateCluster"`
 	AutoMode       unsupportedFeature `yaml:"autoModeConfig"`
 	ZonalShift     unsupportedFeature `yaml:"zonalShiftConfig"`
@@ -218,6 +220,9 @@ type Karpenter struct {
 
 // offOnly is a switch for something that Joiner cannot do. Files often spell out that it is off.
 type offOnly bool
+
+// onOnly is a switch for something that Joiner always does.
+type onOnly bool
 
 type unsupportedFeature struct {
 	Enabled offOnly `yaml:"enabled"`

@@ -235,6 +235,10 @@ func (c *Config) completeAddons() {
 		if addon.ResolveConflicts != "" {
 			addon.ResolveConflicts = c.oneOf(path+".resolveConflicts", addon.ResolveConflicts, "NONE", "OVERWRITE", "PRESERVE")
 		}
+		// As with eksctl, the storage drivers get their rights unasked. They cannot work without.
+		if c.IAM.WithOIDC && addon.RoleARN == "" && !addon.NeedsRole() {
+			addon.WellKnown.EBS, addon.WellKnown.EFS = addon.Name == "aws-ebs-csi-driver", addon.Name == "aws-efs-csi-driver"
+		}
 		if addon.NeedsRole() && !c.IAM.WithOIDC {
 			c.fail(path, "an add-on's policies need iam.withOIDC: true")
 		}

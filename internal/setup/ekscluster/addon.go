@@ -53,7 +53,7 @@ func (c *Cluster) Addon(want clusterconfig.Addon, role *identity.Role, needs ...
 		} else if err := addonFailure(live); err != nil {
 			return nil, err
 		} else {
-			c.compareAddon(&edits, live, want, release, role.ARN)
+			c.compareAddon(&edits, live, want, release, role)
 		}
 		// With no fixed nodes, an add-on's pods wait for Joiner, which is installed later.
 		runs := BeforeNodes(want.Name) || len(c.Config.ManagedNodeGroups) > 0
@@ -64,7 +64,12 @@ func (c *Cluster) Addon(want clusterconfig.Addon, role *identity.Role, needs ...
 	}, append(needs, role.Step)...)
 }
 
-func (c *Cluster) compareAddon(edits *engine.Edits, live *ekstypes.Addon, want clusterconfig.Addon, release, roleARN string) {
+func (c *Cluster) compareAddon(edits *engine.Edits, live *ekstypes.Addon, want clusterconfig.Addon, release string, role *identity.Role) {
+	roleARN, bound := role.ARN, aws.ToString(live.ServiceAccountRoleArn)
+	if roleARN != "" && live.Tags[cloud.OwnerTag] != c.Account.Owner() && role.Yields(bound) {
+		c.Account.Warnf("add-on %s keeps the role %s, which Joiner did not give it", want.Name, bound)
+		roleARN = ""
+	}
 	var details []string
 	differs := func(what string, have *string, want string) {
 		if want != "" && strings.TrimSpace(aws.ToString(have)) != strings.TrimSpace(want) {

@@ -162,6 +162,7 @@ func (c *Cluster) request() *eks.CreateClusterInput {
 	config := c.Config
 	in := &eks.CreateClusterInput{
 		Name: &c.Account.Cluster, Version: new(c.Version()), RoleArn: &c.role.ARN, Tags: c.Account.Tags(), Logging: c.logging(),
+		DeletionProtection: config.DeletionProtection,
 		ResourcesVpcConfig: &ekstypes.VpcConfigRequest{
 			SubnetIds: c.Network.Subnets.IDs(), SecurityGroupIds: strings.Fields(config.VPC.SecurityGroup), PublicAccessCidrs: config.VPC.PublicAccessCIDRs,
 			EndpointPublicAccess: cmp.Or(config.VPC.Endpoints.Public, new(true)), EndpointPrivateAccess: cmp.Or(config.VPC.Endpoints.Private, new(false)),

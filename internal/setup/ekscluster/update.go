@@ -36,6 +36,9 @@ func (c *Cluster) compare(ctx context.Context, edits *engine.Edits) error {
 	if want := ekstypes.SupportType(c.Config.UpgradePolicy.SupportType); want != "" && c.Live.UpgradePolicy != nil && c.Live.UpgradePolicy.SupportType != want {
 		c.configure(edits, "support type "+string(want), &eks.UpdateClusterConfigInput{UpgradePolicy: &ekstypes.UpgradePolicyRequest{SupportType: want}})
 	}
+	if want := c.Config.DeletionProtection; want != nil && *want != aws.ToBool(c.Live.DeletionProtection) {
+		c.configure(edits, fmt.Sprintf("deletion protection %t", *want), &eks.UpdateClusterConfigInput{DeletionProtection: want})
+	}
 	if c.ours {
 		c.Retag(edits, c.Live.Arn, c.Live.Tags, c.Account.Tags())
 	}

@@ -33,6 +33,7 @@ func NodeRights(a *cloud.Account, arns []string, document map[string]any, wanted
 	attach(wanted.EFS, "service-role/AmazonEFSCSIDriverPolicy")
 	attach(wanted.FSx, "AmazonFSxFullAccess")
 	attach(wanted.CloudWatch, "CloudWatchAgentServerPolicy")
+	attach(wanted.AppMesh, "AWSAppMeshFullAccess")
 	attach(wanted.XRay, "AWSXRayDaemonWriteAccess")
 	if wanted.LoadBalancerController || wanted.ALBIngress {
 		rights.Inline["load-balancers"] = loadBalancerRights(a.Partition)

@@ -31,7 +31,13 @@ const (
 type Role struct {
 	Name, ARN string
 	Step      *engine.Step
+	// Given is set for a role that the file names by its ARN.
+	Given bool
 }
+
+// Yields reports whether a binding that someone else made to another role is to stay. Replacing it by a role of
+// Joiner's own would leave the workload with none after delete.
+func (r *Role) Yields(boundARN string) bool { return !r.Given && boundARN != "" && boundARN != r.ARN }
 
 // RoleSpec describes a role to make. Its functions are called once the steps that it needs are done.
 type RoleSpec struct {
@@ -56,7 +62,7 @@ func Fixed[T any](value T) func() T { return func() T { return value } }
 
 // GivenRole is a role that the user brings. Its step only checks that it exists.
 func GivenRole(a *cloud.Account, arn string) *Role {
-	role := &Role{ARN: arn, Name: arn[strings.LastIndex(arn, "/")+1:]}
+	role := &Role{ARN: arn, Name: arn[strings.LastIndex(arn, "/")+1:], Given: true}
 	role.Step = &engine.Step{Name: "role " + arn, Look: func(ctx context.Context) ([]engine.Change, error) {
 		if !strings.HasPrefix(arn, a.ARN("iam", "")) {
 			return nil, nil // another account's cannot be looked at

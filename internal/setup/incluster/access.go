@@ -60,6 +60,10 @@ func (s *Session) ServiceAccount(want metav1.ObjectMeta, role *identity.Role) *e
 		if err != nil {
 			return nil, err
 		}
+		if role != nil && live != nil && live.Labels[madeLabel] == "" && role.Yields(live.Annotations[RoleAnnotation]) {
+			s.account.Warnf("service account %s keeps the role %s, which Joiner did not give it", name, live.Annotations[RoleAnnotation])
+			delete(account.Annotations, RoleAnnotation)
+		}
 		var edits engine.Edits
 		if live == nil {
 			metav1.SetMetaDataLabel(&account.ObjectMeta, madeLabel, madeVersion)

@@ -35,15 +35,27 @@ var (
 )
 
 // Teardown undoes apply inside a cluster that stays. In one that goes, it only stops what would make new instances and
-// load balancers while AWS is being emptied.
-func Teardown(a *cloud.Account, live *ekstypes.Cluster, helm Helm, clusterGoes bool) *engine.Step {
+// load balancers while AWS is being emptied. If the controller is not Joiner's own release, no node is drained, and
+// undrained has the say on whether to go on.
+func Teardown(a *cloud.Account, live *ekstypes.Cluster, helm Helm, clusterGoes bool, undrained *engine.Step) *engine.Step {
 	s := &Session{account: a, helm: helm}
 	s.Step = &engine.Step{Name: "Kubernetes API", Look: func(ctx context.Context) ([]engine.Change, error) { return nil, s.connect(ctx, live, 0) }}
 	if clusterGoes {
 		return s.step("releases", s.uninstall, s.step("load balancers", s.deleteLoadBalanced))
 	}
-	releases := s.step("releases", s.uninstall, s.step("pools", s.deletePools))
-	return s.step("access", s.deleteAccess, releases)
+	pools := s.step("pools", func(ctx context.Context) ([]engine.Change, error) {
+		release, err := s.release(Chart{Namespace: Namespace, Name: ReleaseName})
+		if err != nil {
+			return nil, err
+		}
+		if ours, err := made(release.Labels); err != nil {
+			return nil, err
+		} else if !ours {
+			return undrained.Look(ctx)
+		}
+		return s.deletePools(ctx)
+	})
+	return s.step("access", s.deleteAccess, s.step("releases", s.uninstall, pools))
 }
 
 // deleteLoadBalanced lets the controllers remove their own load balancers, DNS records and rules while they still run.
@@ -87,13 +99,6 @@ func (s *Session) deletion(kind schema.GroupVersionResource, object unstructured
 
 // deletePools removes the default pool and class, and waits while the controller drains their nodes.
 func (s *Session) deletePools(ctx context.Context) ([]engine.Change, error) {
-	release, err := s.release(Chart{Namespace: Namespace, Name: ReleaseName})
-	if err != nil {
-		return nil, err
-	}
-	if ours, err := made(release.Labels); err != nil || !ours {
-		return nil, err
-	}
 	changes, doomed, err := s.deleteMade(ctx, nodePools)
 	if err != nil {
 		return nil, err

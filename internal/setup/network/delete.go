@@ -2,9 +2,7 @@ package network
 
 import (
 	"context"
-	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -20,7 +18,7 @@ func Teardown(a *cloud.Account, after ...*engine.Step) *engine.Step {
 			return err
 		}
 		return awaitNAT(ctx, a, *nat.NatGatewayId, ec2types.NatGatewayStateDeleted)
-	}, after...)
+	}, awaitVacant(a, after...))
 	addresses := deleteEach(a, "ElasticIP", ownedAddresses, func(ctx context.Context, address ec2types.Address) error {
 		return cloud.Remove(client.ReleaseAddress, &ec2.ReleaseAddressInput{AllocationId: address.AllocationId})(ctx)
 	}, nats)
@@ -67,15 +65,11 @@ func deleteEach[T any](a *cloud.Account, kind string, list func(context.Context,
 	}, needs...)
 }
 
-// deletePodInterfaces removes the detached interfaces that the VPC CNI leaks when a node ends, and that would pin the subnet.
+// deletePodInterfaces removes what the VPC CNI has leaked, which would pin the subnet.
 func deletePodInterfaces(ctx context.Context, a *cloud.Account, subnet string) error {
-	filters := []ec2types.Filter{cloud.Filter("subnet-id", subnet), cloud.Filter("status", "available")}
-	found, err := cloud.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(a.EC2, &ec2.DescribeNetworkInterfacesInput{Filters: filters}),
-		func(page *ec2.DescribeNetworkInterfacesOutput) []ec2types.NetworkInterface {
-			return page.NetworkInterfaces
-		})
+	found, err := describeInterfaces(ctx, a, cloud.Filter("subnet-id", subnet))
 	for _, leak := range found {
-		if strings.HasPrefix(aws.ToString(leak.Description), "aws-K8S-") {
+		if leakedByCNI(leak) {
 			if err := cloud.Remove(a.EC2.DeleteNetworkInterface, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: leak.NetworkInterfaceId})(ctx); err != nil {
 				return err
 			}

@@ -29,6 +29,7 @@ type group struct {
 	hardware hardware
 	// rootDevice is the device name of the disk that volumeSize is about.
 	rootDevice string
+	keyName    string
 }
 
 // MadeElsewhere reports whether a group of this name exists that Joiner did not make.
@@ -72,6 +73,8 @@ func (g *group) newRole() *identity.Role {
 	managed := g.IAM.PolicyARNs
 	if len(managed) == 0 {
 		managed = policy.NodeManagedPolicies(g.account.Partition)
+	} else if ssm := g.account.ManagedPolicy("AmazonSSMManagedInstanceCore"); g.SSH.EnableSSM && !slices.Contains(managed, ssm) {
+		managed = append(slices.Clone(managed), ssm)
 	}
 	return identity.NewRole(g.account, identity.RoleSpec{
 		Name: cmp.Or(g.IAM.RoleName, g.resourceName()), Boundary: g.IAM.Boundary, Tags: g.Tags,
@@ -84,10 +87,16 @@ func (g *group) look(ctx context.Context) ([]engine.Change, error) {
 	if err := g.findSubnets(ctx); err != nil {
 		return nil, err
 	}
-	if g.Managed {
-		return g.lookManaged(ctx)
+	key, err := g.lookKey(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return g.lookSelfManaged(ctx)
+	lookGroup := g.lookSelfManaged
+	if g.Managed {
+		lookGroup = g.lookManaged
+	}
+	changes, err := lookGroup(ctx)
+	return append(key, changes...), err
 }
 
 func (g *group) errorf(field, format string, args ...any) error {

@@ -15,19 +15,23 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"joiner.dev/joiner/internal/setup/cloud"
+	"joiner.dev/joiner/internal/setup/clusterconfig"
 	"joiner.dev/joiner/internal/setup/engine"
 )
 
 // settingsTag holds "setting=digest" for each setting that a template was made from. Comparing those, and not the
 // rendered template, tells which field changed, and keeps a new Joiner's user data from counting as a change.
+// A self-managed group's nearly fill the 256 characters of a tag.
 const settingsTag = "joiner.dev/settings"
 
 func (g *group) settings() ([]string, error) {
 	values := map[string]any{
-		"ami": g.AMI, "amiFamily": g.AMIFamily, "ssh": g.SSH.KeyName, "securityGroups": g.SecurityGroups.AttachIDs,
-		"volume":         []any{g.VolumeSize, g.VolumeType, g.VolumeIOPS, g.VolumeThroughput, g.VolumeEncrypted, g.VolumeKMSKey, g.EBSOptimized},
-		"bootstrap":      []any{g.PreBootstrap, g.OverrideBootstrap},
+		"ami": g.AMI, "amiFamily": g.AMIFamily, "ssh": g.keyName, "securityGroups": g.SecurityGroups.AttachIDs,
+		"volume":         []any{g.VolumeSize, g.VolumeType, g.VolumeIOPS, g.VolumeThroughput, g.VolumeEncrypted, g.VolumeKMSKey, g.EBSOptimized, g.AdditionalVolumes},
+		"machine":        []any{g.DetailedMonitoring, g.CPUCredits, g.Placement, g.Reservation},
+		"bootstrap":      []any{g.PreBootstrap, g.OverrideBootstrap, g.Kubelet, g.Bottlerocket},
 		"maxPodsPerNode": g.MaxPods,
+		"cluster":        g.target().Endpoint,
 		"IMDS":           []any{g.imdsTokens(), g.imdsHops()},
 	}
 	if !g.Managed {
@@ -68,16 +72,14 @@ func (g *group) templateData() (*ec2types.RequestLaunchTemplateData, error) {
 		return nil, err
 	}
 	data := &ec2types.RequestLaunchTemplateData{
-		ImageId: cloud.Optional(g.imageID()), KeyName: cloud.Optional(g.SSH.KeyName), EbsOptimized: g.EBSOptimized,
+		ImageId: cloud.Optional(g.imageID()), KeyName: cloud.Optional(g.keyName), EbsOptimized: g.EBSOptimized,
 		UserData: cloud.Optional(base64.StdEncoding.EncodeToString([]byte(userData))),
 		// Any group in a template displaces the cluster's, so that one is always named.
-		SecurityGroupIds: append(strings.Fields(g.cluster.SecurityGroup()), g.SecurityGroups.AttachIDs...),
-		MetadataOptions:  &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{HttpTokens: g.imdsTokens(), HttpPutResponseHopLimit: new(g.imdsHops())},
-		BlockDeviceMappings: []ec2types.LaunchTemplateBlockDeviceMappingRequest{{DeviceName: &g.rootDevice, Ebs: &ec2types.LaunchTemplateEbsBlockDeviceRequest{
-			VolumeSize: &g.VolumeSize, VolumeType: ec2types.VolumeType(g.VolumeType), Iops: g.VolumeIOPS, Throughput: g.VolumeThroughput,
-			Encrypted: cmp.Or(g.VolumeEncrypted, new(true)), KmsKeyId: cloud.Optional(g.VolumeKMSKey), DeleteOnTermination: new(true),
-		}}},
+		SecurityGroupIds:    append(strings.Fields(g.cluster.SecurityGroup()), g.SecurityGroups.AttachIDs...),
+		MetadataOptions:     &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{HttpTokens: g.imdsTokens(), HttpPutResponseHopLimit: new(g.imdsHops())},
+		BlockDeviceMappings: g.volumes(),
 	}
+	g.addMachineOptions(data)
 	if !g.Managed {
 		data.InstanceType = ec2types.InstanceType(g.Types()[0])
 		data.IamInstanceProfile = &ec2types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: new(g.resourceName())}
@@ -88,6 +90,43 @@ func (g *group) templateData() (*ec2types.RequestLaunchTemplateData, error) {
 		data.TagSpecifications = append(data.TagSpecifications, ec2types.LaunchTemplateTagSpecificationRequest{ResourceType: kind, Tags: tags})
 	}
 	return data, nil
+}
+
+func (g *group) volumes() (mappings []ec2types.LaunchTemplateBlockDeviceMappingRequest) {
+	root := clusterconfig.Volume{
+		Device: g.rootDevice, Size: g.VolumeSize, Type: g.VolumeType, IOPS: g.VolumeIOPS, Throughput: g.VolumeThroughput,
+		Encrypted: g.VolumeEncrypted, KMSKey: g.VolumeKMSKey,
+	}
+	for _, v := range append([]clusterconfig.Volume{root}, g.AdditionalVolumes...) {
+		mappings = append(mappings, ec2types.LaunchTemplateBlockDeviceMappingRequest{DeviceName: &v.Device, Ebs: &ec2types.LaunchTemplateEbsBlockDeviceRequest{
+			VolumeSize: &v.Size, VolumeType: ec2types.VolumeType(v.Type), Iops: v.IOPS, Throughput: v.Throughput, SnapshotId: cloud.Optional(v.Snapshot),
+			Encrypted: cmp.Or(v.Encrypted, new(true)), KmsKeyId: cloud.Optional(v.KMSKey), DeleteOnTermination: new(true),
+		}})
+	}
+	return mappings
+}
+
+func (g *group) addMachineOptions(data *ec2types.RequestLaunchTemplateData) {
+	if g.DetailedMonitoring != nil {
+		data.Monitoring = &ec2types.LaunchTemplatesMonitoringRequest{Enabled: g.DetailedMonitoring}
+	}
+	if g.CPUCredits != "" {
+		data.CreditSpecification = &ec2types.CreditSpecificationRequest{CpuCredits: &g.CPUCredits}
+	}
+	if g.Placement.GroupName != "" {
+		data.Placement = &ec2types.LaunchTemplatePlacementRequest{GroupName: &g.Placement.GroupName}
+	}
+	if g.Reservation == nil {
+		return
+	}
+	data.CapacityReservationSpecification = &ec2types.LaunchTemplateCapacityReservationSpecificationRequest{
+		CapacityReservationPreference: ec2types.CapacityReservationPreference(g.Reservation.Preference),
+	}
+	if target := g.Reservation.Target; target != nil {
+		data.CapacityReservationSpecification.CapacityReservationTarget = &ec2types.CapacityReservationTarget{
+			CapacityReservationId: cloud.Optional(target.ID), CapacityReservationResourceGroupArn: cloud.Optional(target.GroupARN),
+		}
+	}
 }
 
 // lookTemplate makes the group's template, whose name is resourceName. Once a group uses it, its settings are fixed.
@@ -101,11 +140,14 @@ func (g *group) lookTemplate(ctx context.Context, inUse bool) ([]engine.Change, 
 	if err != nil {
 		return nil, err
 	}
-	if live != nil && inUse {
-		if changed := changedSettings(live, settings); len(changed) > 0 {
+	if live != nil {
+		changed := changedSettings(live, settings)
+		if len(changed) == 0 {
+			return g.lookImageVersion(ctx)
+		}
+		if inUse {
 			return nil, needsReplacement(fmt.Errorf("the file changes its %s, which needs every node replaced", strings.Join(changed, " and ")))
 		}
-		return g.lookImageVersion(ctx)
 	}
 	if err := g.checkImage(ctx); err != nil {
 		return nil, err
@@ -114,7 +156,7 @@ func (g *group) lookTemplate(ctx context.Context, inUse bool) ([]engine.Change, 
 	if err != nil {
 		return nil, err
 	}
-	// One that no group uses is left from a run that stopped, perhaps for an earlier cluster of this name, and is made afresh.
+	// One that differs and has no group is left from an earlier group or cluster of this name.
 	var edits engine.Edits
 	if live != nil {
 		edits.Update("made afresh", cloud.Remove(client.DeleteLaunchTemplate, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: live.LaunchTemplateId}))

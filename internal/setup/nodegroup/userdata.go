@@ -10,9 +10,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/pelletier/go-toml/v2"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"joiner.dev/joiner/internal/bootstrap"
+	"joiner.dev/joiner/internal/setup/incluster"
 )
 
 // userData renders the template's user data. EKS adds no join step to a template that names an image, even one of
@@ -32,7 +35,11 @@ func (g *group) userData() (string, error) {
 	if g.OverrideBootstrap != "" {
 		own = append(own, g.OverrideBootstrap)
 	}
-	if g.imageID() == "" {
+	settings, err := g.nodeSettings()
+	if err != nil {
+		return "", err
+	}
+	if own = append(own, settings...); g.imageID() == "" {
 		return bootstrap.Wrap(g.family(), append(own, g.maxPodsSetting()...)...)
 	}
 	// A second NodeConfig merges with the first, but bootstrap.sh must run only once.
@@ -58,6 +65,27 @@ func (g *group) overrideJoins() (bool, error) {
 		return false, err
 	}
 	return len(contents.Joins) > 0, g.checkJoins(contents.Joins, g.family())
+}
+
+// nodeSettings turns kubeletExtraConfig or the bottlerocket block into the image's own format.
+func (g *group) nodeSettings() ([]string, error) {
+	var text []byte
+	var err error
+	switch {
+	case g.Kubelet != nil:
+		text, err = yaml.Marshal(map[string]any{
+			"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": map[string]any{"kubelet": map[string]any{"config": g.Kubelet}},
+		})
+	case g.Bottlerocket != nil:
+		settings := g.Bottlerocket.Settings
+		if on := g.Bottlerocket.AdminContainer; on != nil {
+			settings = incluster.MergeValues(settings, map[string]any{"host-containers": map[string]any{"admin": map[string]any{"enabled": *on}}})
+		}
+		text, err = toml.Marshal(map[string]any{"settings": settings})
+	default:
+		return nil, nil
+	}
+	return []string{string(text)}, err
 }
 
 // maxPodsSetting is merged with the settings that EKS writes.

@@ -1,0 +1,76 @@
+package deploy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"joiner.dev/joiner/internal/policy"
+	"joiner.dev/joiner/internal/sandbox"
+	simaws "joiner.dev/joiner/internal/sandbox/aws"
+	"joiner.dev/joiner/internal/sandbox/controlplane"
+	"joiner.dev/joiner/internal/testenv"
+)
+
+// offlineTofu returns the variables with which OpenTofu finds the installed providers, and keeps its files out of the checkout.
+func offlineTofu(t *testing.T) (dir string, env []string) {
+	t.Helper()
+	temp := t.TempDir()
+	mirror := filepath.Join(temp, "mirror")
+	must(t, os.Mkdir(mirror, 0o755))
+	installed, err := filepath.Glob(filepath.Join(testenv.Dir(t, "tf"), "plugins", "*.terraform.io"))
+	if must(t, err); len(installed) != 1 {
+		t.Fatalf("found providers in %q", installed)
+	}
+	must(t, os.Symlink(installed[0], filepath.Join(mirror, "registry.opentofu.org")))
+	settings := filepath.Join(temp, "tofurc")
+	must(t, os.WriteFile(settings, fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror), 0o600))
+	for _, part := range []string{"chart", "terraform"} {
+		must(t, os.Symlink(filepath.Join(testenv.Root(t), "deploy", part), filepath.Join(temp, part)))
+	}
+	dir = filepath.Join(temp, "testdata", "terraform")
+	must(t, os.CopyFS(dir, os.DirFS("testdata/terraform")))
+	return dir, []string{"TF_CLI_CONFIG_FILE=" + settings, "TF_IN_AUTOMATION=1"}
+}
+
+func TestOpenTofuAppliesBothModules(t *testing.T) {
+	t.Parallel()
+	moto := testenv.Moto(t)
+	box, err := sandbox.Start(t.Context(), sandbox.Options{NoCRDs: true, ControlPlane: controlplane.Options{NoControllerManager: true, NoScheduler: true}})
+	must(t, err)
+	defer box.Stop()
+	box.Cloud.Edit(func(a *simaws.Account) { a.Clusters[0].AccessEntries = nil })
+	dir, env := offlineTofu(t)
+	env = append(env, "AWS_ENDPOINT_URL="+moto, "KUBE_CONFIG_PATH="+box.Kubeconfig, "TF_VAR_eks_endpoint="+box.AWSEndpoint)
+	tofu := func(args ...string) { run(t, env, "tofu", append([]string{"-chdir=" + dir}, args...)...) }
+	tofu("init", "-no-color")
+	tofu("validate", "-no-color")
+	// Most of this is the provider waiting for SQS, so everything waits at once.
+	tofu("apply", "-no-color", "-auto-approve", "-parallelism=50")
+
+	var have struct{ PolicyDocument policy.Document }
+	must(t, json.Unmarshal([]byte(run(t, env, "aws", "iam", "get-role-policy", "--role-name=JoinerController-shop", "--policy-name=joiner-controller", "--output=json")), &have))
+	want := policy.Controller(policy.Scope{
+		Partition: "aws", Region: "us-east-1", Account: "123456789012", Cluster: "shop", Queue: "shop",
+		NodeRoleARNs: []string{"arn:aws:iam::123456789012:role/KarpenterNodeRole-shop"},
+	})
+	if diff := cmp.Diff(want, have.PolicyDocument); diff != "" {
+		t.Errorf("the applied policy is not the code's:\n%s", diff)
+	}
+	box.Cloud.Edit(func(a *simaws.Account) {
+		if cluster := a.Clusters[0]; len(cluster.AccessEntries) != 1 || len(cluster.PodIdentities) != 1 {
+			t.Errorf("%d access entries and %d associations, want one of each", len(cluster.AccessEntries), len(cluster.PodIdentities))
+		}
+	})
+	account, err := box.Client.CoreV1().ServiceAccounts("karpenter").Get(t.Context(), "joiner", metav1.GetOptions{})
+	if must(t, err); account.Annotations["eks.amazonaws.com/role-arn"] != "arn:aws:iam::123456789012:role/JoinerController-shop" {
+		t.Errorf("the service account has the annotations %v", account.Annotations)
+	}
+	_, err = box.Client.Discovery().ServerResourcesForGroupVersion("karpenter.sh/v1")
+	must(t, err)
+}

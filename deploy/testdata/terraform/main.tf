@@ -1,0 +1,34 @@
+# Both modules, with each way of giving the controller its role. AWS is moto, but for EKS, of which moto lacks too much.
+
+variable "eks_endpoint" { type = string }
+
+terraform {
+  required_providers {
+    aws  = { source = "hashicorp/aws" }
+    helm = { source = "hashicorp/helm" }
+  }
+}
+
+provider "aws" {
+  skip_metadata_api_check = true
+  endpoints { eks = var.eks_endpoint }
+}
+
+module "pod_identity" {
+  source       = "../../terraform/aws"
+  cluster_name = "sandbox"
+}
+
+module "irsa" {
+  source       = "../../terraform/aws"
+  cluster_name = "shop"
+  irsa         = { provider_arn = "arn:aws:iam::123456789012:oidc-provider/oidc.invalid/id/1" }
+  access_entry = false
+}
+
+module "chart" {
+  source = "../../terraform/chart"
+  aws    = module.irsa.chart
+  image  = { repository = "registry.invalid/joiner", tag = "1" }
+  wait   = false
+}

@@ -1,0 +1,2 @@
+# The test runs the controller itself.
+replicas: 0
