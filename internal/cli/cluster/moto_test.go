@@ -62,6 +62,23 @@ func TestOnMoto(t *testing.T) {
 		checkEmpty(t)
 	})
 
+	t.Run("a VPC that something else uses stays whole", func(t *testing.T) {
+		bare := file(t, "metadata: {name: shop, region: us-west-2}\navailabilityZones: [us-west-2a, us-west-2b]")
+		changes(t, "apply", bare)
+		subnets, err := a.EC2.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{Filters: a.OwnerFilter()})
+		must(t, err)
+		database, err := a.EC2.CreateNetworkInterface(t.Context(), &ec2.CreateNetworkInterfaceInput{SubnetId: subnets.Subnets[0].SubnetId, Description: new("database")})
+		must(t, err)
+		before := inventory(t, a)
+		refused(t, "(database); delete or move that", "delete", bare)
+		if after := inventory(t, a); after["nats"] != 1 || after["tables"] != before["tables"] || after["clusters"] != 0 {
+			t.Errorf("delete went from %v to %v", before, after)
+		}
+		must(t, cloud.Do(t.Context(), a.EC2.DeleteNetworkInterface, &ec2.DeleteNetworkInterfaceInput{NetworkInterfaceId: database.NetworkInterface.NetworkInterfaceId}))
+		changes(t, "delete", bare)
+		checkEmpty(t)
+	})
+
 	t.Run("killed after every call", func(t *testing.T) {
 		small := edited(t, shop, "accessConfig:", "availabilityZones: [us-west-2a, us-west-2b]\naccessConfig:")
 		runs := untilDone(t, moto, "apply", small)

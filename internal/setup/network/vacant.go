@@ -48,8 +48,7 @@ func vacate(ctx context.Context, a *cloud.Account, vpc string) error {
 	}
 	var names []string
 	for _, user := range users {
-		attached := cmp.Or(user.Attachment, &ec2types.NetworkInterfaceAttachment{})
-		names = append(names, fmt.Sprintf("%s (%s)", *user.NetworkInterfaceId, cmp.Or(aws.ToString(attached.InstanceId), aws.ToString(user.Description), "no description")))
+		names = append(names, fmt.Sprintf("%s (%s)", *user.NetworkInterfaceId, cmp.Or(instanceOf(user), aws.ToString(user.Description), "no description")))
 	}
 	return fmt.Errorf("%s stays as it is, because something that Joiner did not make still uses it: %s; delete or move that", vpc, strings.Join(names, ", "))
 }
@@ -67,7 +66,42 @@ func usersOf(ctx context.Context, a *cloud.Account, vpc string) ([]ec2types.Netw
 		}
 	}
 	all, err := describeInterfaces(ctx, a, cloud.Filter("vpc-id", vpc))
-	return slices.DeleteFunc(all, func(i ec2types.NetworkInterface) bool { return ofNAT[*i.NetworkInterfaceId] || leakedByCNI(i) }), err
+	if err != nil {
+		return nil, err
+	}
+	ended, err := endedInstances(ctx, a, all)
+	return slices.DeleteFunc(all, func(i ec2types.NetworkInterface) bool {
+		return ofNAT[*i.NetworkInterfaceId] || leakedByCNI(i) || ended[instanceOf(i)]
+	}), err
+}
+
+func instanceOf(i ec2types.NetworkInterface) string {
+	return aws.ToString(cmp.Or(i.Attachment, &ec2types.NetworkInterfaceAttachment{}).InstanceId)
+}
+
+// endedInstances finds the interfaces' instances that are terminated. EC2 may list an interface for a while after that.
+func endedInstances(ctx context.Context, a *cloud.Account, interfaces []ec2types.NetworkInterface) (map[string]bool, error) {
+	const batchSize = 100 // EC2 takes 200 filter values a call
+	var ids []string
+	for _, i := range interfaces {
+		if id := instanceOf(i); id != "" {
+			ids = append(ids, id)
+		}
+	}
+	ended := map[string]bool{}
+	for batch := range slices.Chunk(ids, batchSize) {
+		in := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{cloud.Filter("instance-id", batch...), cloud.Filter("instance-state-name", "terminated")}}
+		found, err := cloud.All(ctx, ec2.NewDescribeInstancesPaginator(a.EC2, in), func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
+		if err != nil {
+			return nil, err
+		}
+		for _, reservation := range found {
+			for _, instance := range reservation.Instances {
+				ended[*instance.InstanceId] = true
+			}
+		}
+	}
+	return ended, nil
 }
 
 func describeInterfaces(ctx context.Context, a *cloud.Account, filter ec2types.Filter) ([]ec2types.NetworkInterface, error) {
