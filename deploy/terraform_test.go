@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,12 +23,14 @@ func offlineTofu(t *testing.T) (dir string, env []string) {
 	t.Helper()
 	temp := t.TempDir()
 	mirror := filepath.Join(temp, "mirror")
-	must(t, os.Mkdir(mirror, 0o755))
-	installed, err := filepath.Glob(filepath.Join(testenv.Dir(t, "tf"), "plugins", "*.terraform.io"))
-	if must(t, err); len(installed) != 1 {
-		t.Fatalf("found providers in %q", installed)
+	// The providers are installed under Terraform's host name, and OpenTofu follows a link only at the last level.
+	installed, err := filepath.Glob(filepath.Join(testenv.Dir(t, "tf"), "plugins", "*", "hashicorp", "*", "*", "*"))
+	must(t, err)
+	for _, provider := range installed {
+		link := filepath.Join(mirror, "registry.opentofu.org", provider[strings.LastIndex(provider, "hashicorp"):])
+		must(t, os.MkdirAll(filepath.Dir(link), 0o755))
+		must(t, os.Symlink(provider, link))
 	}
-	must(t, os.Symlink(installed[0], filepath.Join(mirror, "registry.opentofu.org")))
 	settings := filepath.Join(temp, "tofurc")
 	must(t, os.WriteFile(settings, fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror), 0o600))
 	for _, part := range []string{"chart", "terraform"} {

@@ -80,12 +80,16 @@ func ownedAddresses(ctx context.Context, a *cloud.Account) ([]owned[ec2types.Add
 	return keepOwned(a, out.Addresses, nil, func(address ec2types.Address) []ec2types.Tag { return address.Tags })
 }
 
-// ownedNATs leaves out the dead gateways that EC2 goes on listing for an hour.
-func ownedNATs(ctx context.Context, a *cloud.Account) ([]owned[ec2types.NatGateway], error) {
+// everyOwnedNAT includes the dead gateways that EC2 goes on listing for an hour.
+func everyOwnedNAT(ctx context.Context, a *cloud.Account) ([]owned[ec2types.NatGateway], error) {
 	list, err := cloud.All(ctx, ec2.NewDescribeNatGatewaysPaginator(a.EC2, &ec2.DescribeNatGatewaysInput{Filter: a.OwnerFilter()}),
 		func(page *ec2.DescribeNatGatewaysOutput) []ec2types.NatGateway { return page.NatGateways })
-	list = slices.DeleteFunc(list, func(g ec2types.NatGateway) bool {
-		return g.State == ec2types.NatGatewayStateDeleted || g.State == ec2types.NatGatewayStateFailed
-	})
 	return keepOwned(a, list, err, func(g ec2types.NatGateway) []ec2types.Tag { return g.Tags })
+}
+
+func ownedNATs(ctx context.Context, a *cloud.Account) ([]owned[ec2types.NatGateway], error) {
+	all, err := everyOwnedNAT(ctx, a)
+	return slices.DeleteFunc(all, func(g owned[ec2types.NatGateway]) bool {
+		return g.resource.State == ec2types.NatGatewayStateDeleted || g.resource.State == ec2types.NatGatewayStateFailed
+	}), err
 }

@@ -55,7 +55,7 @@ func vacate(ctx context.Context, a *cloud.Account, vpc string) error {
 
 // usersOf lists a VPC's network interfaces, but for those that deleting the network removes.
 func usersOf(ctx context.Context, a *cloud.Account, vpc string) ([]ec2types.NetworkInterface, error) {
-	nats, err := ownedNATs(ctx, a)
+	nats, err := everyOwnedNAT(ctx, a)
 	if err != nil {
 		return nil, err
 	}
