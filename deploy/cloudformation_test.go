@@ -3,7 +3,9 @@ package deploy_test
 import "testing"
 
 func TestCloudFormationTemplateLints(t *testing.T) {
-	if findings := run(t, nil, "cfn-lint", "cloudformation/joiner.yaml"); findings != "" {
+	// The launcher in conda-forge's package names a module that cfn-lint no longer has.
+	const cfnLint = "import sys; from cfnlint.runner import main; sys.exit(main())"
+	if findings := run(t, nil, "python", "-c", cfnLint, "cloudformation/joiner.yaml"); findings != "" {
 		t.Error(findings)
 	}
 }

@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -21,6 +22,7 @@ func eksUpdateActions() []action {
 			return doc{"update": doc{"id": r.Text("updateId"), "status": "Successful"}}, nil
 		}),
 		onCluster("eks:DeleteCluster", "DELETE /clusters/{cluster}", (*Cloud).deleteCluster),
+		{name: "eks:TagResource", route: "POST /tags/{resourceArn}", handle: (*Cloud).tagCluster},
 		onCluster("eks:CreateAddon", "POST "+addons, (*Cloud).createAddon),
 		editAddon("eks:UpdateAddon", "POST "+addons+"/{addonName}/update", func(r *request, _ *Cluster, a *Addon) {
 			a.Version, a.RoleARN, a.Configuration = cmp.Or(r.Text("addonVersion"), a.Version), r.Text("serviceAccountRoleArn"), r.Text("configurationValues")
@@ -72,6 +74,23 @@ func (c *Cloud) upgradeCluster(r *request, k *Cluster) (doc, error) {
 	}
 	k.Version = r.Text("version")
 	return c.startedUpdate(r, k.Name), nil
+}
+
+func (c *Cloud) tagCluster(r *request) (doc, error) {
+	_, name, isCluster := strings.Cut(r.Text("resourceArn"), ":cluster/")
+	if !isCluster {
+		return nil, fail("BadRequestException", "Only a cluster's tags are simulated.")
+	}
+	k := c.account.Cluster(name)
+	if k == nil {
+		return nil, eksNotFound("cluster", name)
+	}
+	tags := Tags{}
+	maps.Copy(tags, k.Tags)
+	maps.Copy(tags, r.Map("tags"))
+	k.Tags = tags
+	r.touch(k.Name)
+	return nil, nil
 }
 
 // deleteCluster hides the record. It stays in place, because the first cluster is the one that instances join.
