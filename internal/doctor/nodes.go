@@ -171,7 +171,7 @@ func (e *exam) checkPodAddresses() {
 		v := broken("pod %s gets no address: %s", name, starved[name]).fixBy("free addresses in the node's subnet, or add subnets; prefix delegation needs whole /28 blocks")
 		if node := named(e.objects.Nodes, pod.Spec.NodeName); node != nil && e.podsUseAddressLimit() {
 			if t := catalog.Embedded().Type(node.Labels[corev1.LabelInstanceTypeStable]); t != nil && node.Status.Allocatable.Pods().Value() > addressLimit(t) {
-				v = broken("pod %s gets no address: the node takes %s pods, and an %s has addresses for %d", name, node.Status.Allocatable.Pods(), t.Name, addressLimit(t)).
+				v = broken("pod %s gets no address: the node takes %s pods, and %s has addresses for %d", name, node.Status.Allocatable.Pods(), t.Name, addressLimit(t)).
 					fixBy("lower maxPods, or turn on prefix delegation")
 			}
 		}

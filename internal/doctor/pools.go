@@ -119,7 +119,7 @@ func judgeMaxPods(pods map[string]int64) verdict {
 		return fine("each instance type has addresses for its maxPods")
 	}
 	worst := slices.MinFunc(short, func(a, b *catalog.Type) int { return cmp.Compare(addressLimit(a), addressLimit(b)) })
-	return suspect("maxPods is above the addresses of %d of its instance types: an %s would take %d pods, and has addresses for %d", len(short), worst.Name, pods[worst.Name], addressLimit(worst)).
+	return suspect("maxPods is above the addresses of %d of its instance types: %s would take %d pods, and has addresses for %d", len(short), worst.Name, pods[worst.Name], addressLimit(worst)).
 		fixBy("lower maxPods, unless you use prefix delegation or another CNI")
 }
 

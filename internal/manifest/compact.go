@@ -37,13 +37,23 @@ func keepPlacementFields(spec *corev1.PodSpec) {
 		for i, c := range containers {
 			containers[i] = corev1.Container{
 				Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources,
-				RestartPolicy: c.RestartPolicy, ResizePolicy: c.ResizePolicy,
+				RestartPolicy: c.RestartPolicy, ResizePolicy: c.ResizePolicy, Env: roleVariables(c.Env),
 			}
 		}
 	}
 	spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
 		return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil
 	})...)
+}
+
+// roleVariables keeps the two variables by which doctor tells a pod's IAM role. Neither is a secret.
+func roleVariables(all []corev1.EnvVar) (kept []corev1.EnvVar) {
+	for _, v := range all {
+		if v.Name == "AWS_ROLE_ARN" || v.Name == "AWS_CONTAINER_CREDENTIALS_FULL_URI" {
+			kept = append(kept, v)
+		}
+	}
+	return kept
 }
 
 // shareWith points a pod at those parts of its sibling that equal its own.
