@@ -3,22 +3,34 @@ package main
 
 import (
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"joiner.dev/joiner/internal/cli"
+	"joiner.dev/joiner/internal/cli/catalog"
+	"joiner.dev/joiner/internal/cli/cluster"
+	"joiner.dev/joiner/internal/cli/convert"
+	"joiner.dev/joiner/internal/cli/doctor"
+	"joiner.dev/joiner/internal/cli/explain"
+	"joiner.dev/joiner/internal/cli/host"
+	"joiner.dev/joiner/internal/cli/plan"
+	"joiner.dev/joiner/internal/cli/run"
+	"joiner.dev/joiner/internal/cli/top"
+	"joiner.dev/joiner/internal/setup/release"
 	"joiner.dev/joiner/internal/version"
 )
 
-func main() {
+func main() { os.Exit(cli.Execute(newRoot())) }
+
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:     "joiner",
 		Short:   "From pending pods to working nodes, and back down",
 		Version: version.Version,
 		Example: "  joiner plan -f pool.yaml -f app.yaml\n  joiner run --cluster-name shop",
 	}
-	root.AddCommand(slices.Concat(planCommands(), runCommands(), catalogCommands(), clusterCommands(),
-		hostCommands(), doctorCommands(), viewCommands(), adoptCommands())...)
-	os.Exit(cli.Execute(root))
+	root.AddCommand(run.Command(), plan.Command(), explain.Command(), top.Command(), doctor.Command(),
+		convert.Command(), cluster.Command(release.Helm{}), host.Command(), catalog.Command())
+	root.AddCommand(adoptCommands()...)
+	return root
 }

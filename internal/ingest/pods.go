@@ -48,6 +48,9 @@ func (b *builder) addPods() {
 		}
 		class = b.intern(class)
 		b.remember(pod, class)
+		if b.options.OnPod != nil {
+			b.options.OnPod(pod, class)
+		}
 		switch node := b.nodeOf(pod, state); {
 		case state == Gated:
 			gated++

@@ -25,6 +25,8 @@ type Options struct {
 	Types func(class *awsv1.EC2NodeClass, zones []string) []*model.InstanceType
 	// Region is the one that the prices of Types are for. The default is us-east-1.
 	Region string
+	// OnPod, if set, hears the class of each pod that has not ended.
+	OnPod func(*corev1.Pod, *model.PodClass)
 }
 
 // Snapshot converts a whole set of objects, from files or from a cluster.

@@ -71,14 +71,7 @@ type Fleet struct {
 func NewDisruptions(s *model.Snapshot, first *model.Disruption, settled *model.Snapshot) *Disruptions {
 	d := &Disruptions{Actions: []Action{}, Kept: []Kept{}, Drift: []Drift{}, Current: fleetOf(s), Settled: fleetOf(settled)}
 	for _, a := range first.Actions {
-		action := Action{Reason: a.Reason, Detail: a.Detail, Add: []Node{}, HourlySaving: round(a.Saving())}
-		for _, n := range a.Remove {
-			action.Remove = append(action.Remove, n.Name)
-		}
-		for _, n := range a.Plan.Nodes {
-			action.Add = append(action.Add, newNode(n))
-		}
-		d.Actions = append(d.Actions, action)
+		d.Actions = append(d.Actions, NewAction(a))
 	}
 	for _, k := range first.Kept {
 		d.Kept = append(d.Kept, Kept{k.Node.Name, k.Cause, k.Detail})
@@ -92,6 +85,18 @@ func NewDisruptions(s *model.Snapshot, first *model.Disruption, settled *model.S
 	return d
 }
 
+// NewAction describes an action.
+func NewAction(a *model.Action) Action {
+	action := Action{Reason: a.Reason, Detail: a.Detail, Add: []Node{}, HourlySaving: Round(a.Saving())}
+	for _, n := range a.Remove {
+		action.Remove = append(action.Remove, n.Name)
+	}
+	for _, n := range a.Plan.Nodes {
+		action.Add = append(action.Add, NewNode(n))
+	}
+	return action
+}
+
 func isManaged(n *model.Node) bool { return n.Claim != "" && n.Phase != model.Leaving }
 
 func fleetOf(s *model.Snapshot) (f Fleet) {
@@ -99,7 +104,7 @@ func fleetOf(s *model.Snapshot) (f Fleet) {
 		if !isManaged(n) {
 			continue
 		}
-		f.Nodes, f.HourlyCost = f.Nodes+1, round(f.HourlyCost+n.Price)
+		f.Nodes, f.HourlyCost = f.Nodes+1, Round(f.HourlyCost+n.Price)
 		if n.PriceUnknown {
 			f.Unpriced++
 		}
@@ -128,13 +133,13 @@ func (p *Plan) writeActions(w io.Writer) {
 		return
 	}
 	actions := p.Disruptions.Actions
-	row(w, "REMOVE", "WHY", "ADD", "SAVES PER HOUR")
+	Row(w, "REMOVE", "WHY", "ADD", "SAVES PER HOUR")
 	for _, a := range actions[:min(len(actions), maxRows)] {
 		added := []string{"-"}
 		for i, n := range a.Add {
 			added = append(added[:i], n.InstanceType)
 		}
-		row(w, few(a.Remove), a.Reason, few(added), p.money(a.HourlySaving, 4))
+		Row(w, Few(a.Remove), a.Reason, Few(added), p.Prices.Money(a.HourlySaving, 4))
 	}
 	writeRest(w, len(actions))
 }
@@ -147,11 +152,11 @@ func (p *Plan) writeFleet(w io.Writer) {
 	fleet := p.describeFleet(d.Current)
 	if d.Settled != d.Current {
 		saving := (d.Current.HourlyCost - d.Settled.HourlyCost) * HoursPerMonth
-		fleet += fmt.Sprintf(" now; %s once settled, which saves %s a month", p.describeFleet(d.Settled), p.money(saving, 2))
+		fleet += fmt.Sprintf(" now; %s once settled, which saves %s a month", p.describeFleet(d.Settled), p.Prices.Money(saving, 2))
 	}
-	row(w, "Fleet:", fleet)
+	Row(w, "Fleet:", fleet)
 	for _, drift := range d.Drift {
-		row(w, "Drift:", fmt.Sprintf("%s of pool %s to replace, %s", plural(len(drift.Nodes), "node"), drift.Pool, drift.pace()))
+		Row(w, "Drift:", fmt.Sprintf("%s of pool %s to replace, %s", Plural(len(drift.Nodes), "node"), drift.Pool, drift.pace()))
 	}
 	causes := map[string]int{}
 	for _, k := range d.Kept {
@@ -161,7 +166,7 @@ func (p *Plan) writeFleet(w io.Writer) {
 }
 
 func (p *Plan) describeFleet(f Fleet) string {
-	text := fmt.Sprintf("%s at %s an hour", plural(f.Nodes, "node"), p.money(f.HourlyCost, 4))
+	text := fmt.Sprintf("%s at %s an hour", Plural(f.Nodes, "node"), p.Prices.Money(f.HourlyCost, 4))
 	if f.Unpriced > 0 {
 		text += fmt.Sprintf(" (%d of unknown price)", f.Unpriced)
 	}
@@ -172,7 +177,7 @@ func (d Drift) pace() string {
 	text := "none for now"
 	switch {
 	case d.AtOnce > 0:
-		text = fmt.Sprintf("%d at a time, in %s", d.AtOnce, plural((len(d.Nodes)+d.AtOnce-1)/d.AtOnce, "round"))
+		text = fmt.Sprintf("%d at a time, in %s", d.AtOnce, Plural((len(d.Nodes)+d.AtOnce-1)/d.AtOnce, "round"))
 	case !d.NextOpening.IsZero():
 		text = "none before " + d.NextOpening.Format("2006-01-02 15:04 MST")
 	}
@@ -188,6 +193,6 @@ func writeCounts(w io.Writer, title string, counts map[string]int) {
 		texts = append(texts, strconv.Itoa(counts[name])+" "+name)
 	}
 	if texts != nil {
-		row(w, title, strings.Join(texts, ", "))
+		Row(w, title, strings.Join(texts, ", "))
 	}
 }

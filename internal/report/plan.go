@@ -108,17 +108,17 @@ func New(s *model.Snapshot, p *model.Plan, took time.Duration) *Plan {
 	cost := p.HourlyCost()
 	r := &Plan{
 		Summary: Summary{
-			Placed: p.Placed(), HourlyCost: round(cost), MonthlyCost: math.Round(cost*HoursPerMonth*100) / 100,
-			LowerBound: round(p.LowerBound), PlanSeconds: took.Seconds(),
+			Placed: p.Placed(), HourlyCost: Round(cost), MonthlyCost: math.Round(cost*HoursPerMonth*100) / 100,
+			LowerBound: Round(p.LowerBound), PlanSeconds: took.Seconds(),
 		},
 		Nodes: make([]Node, 0, len(p.Nodes)), ExistingNodes: existingNodes(s, p), Unplaced: unplaced(p),
 		Warnings: caveats(p), Skipped: map[string]int{},
 	}
 	if p.LowerBound > 0 {
-		r.Summary.Gap = round(max(cost/p.LowerBound-1, 0))
+		r.Summary.Gap = Round(max(cost/p.LowerBound-1, 0))
 	}
 	for _, n := range p.Nodes {
-		r.Nodes = append(r.Nodes, newNode(n))
+		r.Nodes = append(r.Nodes, NewNode(n))
 	}
 	for _, u := range r.Unplaced {
 		r.Summary.Unplaced += u.Count
@@ -126,20 +126,22 @@ func New(s *model.Snapshot, p *model.Plan, took time.Duration) *Plan {
 	return r
 }
 
-// round drops the noise that adding floats leaves.
-func round(x float64) float64 { return math.Round(x*1e8) / 1e8 }
+// Round drops the noise that adding floats leaves.
+func Round(x float64) float64 { return math.Round(x*1e8) / 1e8 }
 
-func newNode(n *model.NewNode) Node {
+// NewNode describes a node to buy.
+func NewNode(n *model.NewNode) Node {
 	choice := n.Choices[0]
 	return Node{
 		Name: n.Name, Pool: n.Pool.Name, InstanceType: choice.Type.Name, Zone: choice.Offering.Zone,
-		CapacityType: choice.Offering.CapacityType, HourlyPrice: round(n.Price()), PriceEstimated: choice.Offering.Estimated,
+		CapacityType: choice.Offering.CapacityType, HourlyPrice: Round(n.Price()), PriceEstimated: choice.Offering.Estimated,
 		Labels: n.Labels, Pods: byWorkload(n.Pods),
-		Requested: roomOf(model.Requested(n.Pods).Plus(n.Daemons, 1)), Allocatable: roomOf(choice.Type.Allocatable),
+		Requested: RoomOf(model.Requested(n.Pods).Plus(n.Daemons, 1)), Allocatable: RoomOf(choice.Type.Allocatable),
 	}
 }
 
-func roomOf(r model.Resources) Room { return Room{r.CPU, r.Memory, r.Pods} }
+// RoomOf picks out the resources that every node has.
+func RoomOf(r model.Resources) Room { return Room{r.CPU, r.Memory, r.Pods} }
 
 func (p Pods) compare(q Pods) int {
 	return cmp.Or(cmp.Compare(p.Namespace, q.Namespace), cmp.Compare(p.Workload, q.Workload))

@@ -42,21 +42,22 @@ func Printable(text string) string {
 	}, text)
 }
 
-func row(w io.Writer, cells ...string) {
+// Row writes one printable line of a tabwriter's table.
+func Row(w io.Writer, cells ...string) {
 	for i := range cells {
 		cells[i] = Printable(cells[i])
 	}
 	fmt.Fprintln(w, strings.Join(cells, "\t"))
 }
 
-func line(w io.Writer, format string, args ...any) { row(w, fmt.Sprintf(format, args...)) }
+func line(w io.Writer, format string, args ...any) { Row(w, fmt.Sprintf(format, args...)) }
 
 func (p *Plan) writeNodes(w io.Writer) {
-	row(w, "NODE", "TYPE", "ZONE", "CAPACITY", "CPU", "MEMORY", "PODS", "PER HOUR", "WORKLOADS")
+	Row(w, "NODE", "TYPE", "ZONE", "CAPACITY", "CPU", "MEMORY", "PODS", "PER HOUR", "WORKLOADS")
 	for _, n := range p.Nodes {
-		row(w, slices.Concat([]string{n.Name}, p.cells(n), []string{workloads(n.Pods)})...)
+		Row(w, slices.Concat([]string{n.Name}, p.cells(n), []string{workloads(n.Pods)})...)
 	}
-	row(w)
+	Row(w)
 }
 
 // writeNodeGroups gives one row to the nodes of each pool, type, zone and capacity type.
@@ -70,11 +71,11 @@ func (p *Plan) writeNodeGroups(w io.Writer) {
 		sums[key] = n
 		counts[key]++
 	}
-	row(w, "POOL", "NODES", "TYPE", "ZONE", "CAPACITY", "CPU", "MEMORY", "PODS", "PER HOUR")
+	Row(w, "POOL", "NODES", "TYPE", "ZONE", "CAPACITY", "CPU", "MEMORY", "PODS", "PER HOUR")
 	for _, key := range slices.Sorted(maps.Keys(sums)) {
-		row(w, append([]string{sums[key].Pool, strconv.Itoa(counts[key])}, p.cells(sums[key])...)...)
+		Row(w, append([]string{sums[key].Pool, strconv.Itoa(counts[key])}, p.cells(sums[key])...)...)
 	}
-	row(w)
+	Row(w)
 }
 
 func (r Room) plus(o Room) Room {
@@ -82,30 +83,32 @@ func (r Room) plus(o Room) Room {
 }
 
 func (p *Plan) cells(n Node) []string {
-	price := p.money(n.HourlyPrice, 4)
+	price := p.Prices.Money(n.HourlyPrice, 4)
 	if n.PriceEstimated {
 		price = "~" + price
 	}
 	return []string{
 		n.InstanceType, n.Zone, n.CapacityType,
-		percent(n.Requested.MilliCPU, n.Allocatable.MilliCPU), percent(n.Requested.MemoryBytes, n.Allocatable.MemoryBytes),
+		Percent(n.Requested.MilliCPU, n.Allocatable.MilliCPU), Percent(n.Requested.MemoryBytes, n.Allocatable.MemoryBytes),
 		fmt.Sprintf("%d/%d", n.Requested.Pods, n.Allocatable.Pods), price,
 	}
 }
 
-func percent(part, whole int64) string {
+// Percent writes a share, or a dash if there is no whole.
+func Percent(part, whole int64) string {
 	if whole == 0 {
 		return "-"
 	}
 	return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole))
 }
 
-func (p *Plan) money(amount float64, decimals int) string {
+// Money writes an amount in the prices' currency.
+func (p Prices) Money(amount float64, decimals int) string {
 	number := strconv.FormatFloat(amount, 'f', decimals, 64)
-	if p.Prices.Currency == "USD" {
+	if p.Currency == "USD" {
 		return strings.Replace("$"+number, "$-", "-$", 1)
 	}
-	return number + " " + p.Prices.Currency
+	return number + " " + p.Currency
 }
 
 func workloads(pods []Pods) string {
@@ -115,11 +118,11 @@ func workloads(pods []Pods) string {
 			names[i] += " x" + strconv.Itoa(p.Count)
 		}
 	}
-	return few(names)
+	return Few(names)
 }
 
-// few lists the first names, and counts the rest.
-func few(names []string) string {
+// Few lists the first names, and counts the rest.
+func Few(names []string) string {
 	if len(names) <= maxNamesInCell {
 		return strings.Join(names, ", ")
 	}
@@ -134,7 +137,8 @@ func total(pods []Pods) int {
 	return n
 }
 
-func plural(n int, noun string) string {
+// Plural counts things whose plural ends in s.
+func Plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
@@ -150,9 +154,9 @@ func (p *Plan) writeExisting(w io.Writer) {
 	if len(used) == 0 {
 		return
 	}
-	row(w, "EXISTING NODE", "NEW PODS", "WORKLOADS")
+	Row(w, "EXISTING NODE", "NEW PODS", "WORKLOADS")
 	for _, n := range used[:min(len(used), maxRows)] {
-		row(w, n.Name, strconv.Itoa(total(n.Pods)), workloads(n.Pods))
+		Row(w, n.Name, strconv.Itoa(total(n.Pods)), workloads(n.Pods))
 	}
 	writeRest(w, len(used))
 }
@@ -161,16 +165,16 @@ func writeRest(w io.Writer, rows int) {
 	if rows > maxRows {
 		line(w, "... and %d more, which -o json lists", rows-maxRows)
 	}
-	row(w)
+	Row(w)
 }
 
 func (p *Plan) writeUnplaced(w io.Writer) {
 	if len(p.Unplaced) == 0 {
 		return
 	}
-	row(w, "UNPLACED")
+	Row(w, "UNPLACED")
 	for _, u := range p.Unplaced[:min(len(p.Unplaced), maxRows)] {
-		line(w, "%s/%s, %s", u.Namespace, u.Workload, plural(u.Count, "pod"))
+		line(w, "%s/%s, %s", u.Namespace, u.Workload, Plural(u.Count, "pod"))
 		if u.summary != "" {
 			line(w, "  %s", u.summary)
 		}
@@ -189,22 +193,22 @@ func (p *Plan) writeUnplaced(w io.Writer) {
 
 func (p *Plan) writeSummary(w io.Writer) {
 	s := p.Summary
-	where := plural(len(p.Nodes), "new node")
+	where := Plural(len(p.Nodes), "new node")
 	if used := len(p.usedExisting()); used > 0 {
-		where += " and " + plural(used, "existing node")
+		where += " and " + Plural(used, "existing node")
 	}
 	if s.Placed+s.Unplaced+len(p.Nodes) == 0 {
-		row(w, "Pods:", "none is waiting for a node")
+		Row(w, "Pods:", "none is waiting for a node")
 	} else {
-		row(w, "Pods:", fmt.Sprintf("%d placed on %s, %d unplaced", s.Placed, where, s.Unplaced))
+		Row(w, "Pods:", fmt.Sprintf("%d placed on %s, %d unplaced", s.Placed, where, s.Unplaced))
 	}
 	if len(p.Nodes) > 0 {
-		row(w, "Cost:", fmt.Sprintf("%s an hour, %s a month", p.money(s.HourlyCost, 4), p.money(s.MonthlyCost, 2)))
+		Row(w, "Cost:", fmt.Sprintf("%s an hour, %s a month", p.Prices.Money(s.HourlyCost, 4), p.Prices.Money(s.MonthlyCost, 2)))
 	}
 	if s.LowerBound > 0 {
-		row(w, "Lower bound:", fmt.Sprintf("%s an hour; the gap to it is %.1f%%", p.money(s.LowerBound, 4), 100*s.Gap))
+		Row(w, "Lower bound:", fmt.Sprintf("%s an hour; the gap to it is %.1f%%", p.Prices.Money(s.LowerBound, 4), 100*s.Gap))
 	}
 	p.writeFleet(w)
-	row(w, "Prices:", fmt.Sprintf("%s, as of %s; instances only", p.Prices.Region, p.Prices.Date))
+	Row(w, "Prices:", fmt.Sprintf("%s, as of %s; instances only", p.Prices.Region, p.Prices.Date))
 	writeCounts(w, "Skipped:", p.Skipped)
 }

@@ -21,7 +21,10 @@ import (
 	"joiner.dev/joiner/internal/manifest"
 )
 
-const pageSize = 1000
+const (
+	pageSize     = 1000
+	listPatience = time.Minute
+)
 
 // essentialKinds are those without which a plan would mislead. Any other that cannot be listed gets a warning.
 var essentialKinds = []string{"Pod", "Node", "NodePool", "NodeClaim", "EC2NodeClass"}
@@ -36,7 +39,7 @@ var oldKinds = []schema.GroupVersionKind{
 
 // ReadCluster lists into set every kind that bears on a plan. It writes nothing to the cluster.
 func ReadCluster(ctx context.Context, config *rest.Config, set *manifest.Set) error {
-	c, err := newClient(config)
+	c, err := newClient(config, listPatience)
 	if err != nil {
 		return err
 	}
@@ -56,28 +59,28 @@ func ReadCluster(ctx context.Context, config *rest.Config, set *manifest.Set) er
 	return readOldKinds(ctx, c, set)
 }
 
-func newClient(config *rest.Config) (client.Client, error) {
+func newClient(config *rest.Config, timeout time.Duration) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientscheme.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout, config.WarningHandler = -1, time.Minute, rest.NoWarnings{}
-	return client.New(config, client.Options{Scheme: scheme})
+	config.QPS, config.Timeout, config.WarningHandler = -1, timeout, rest.NoWarnings{}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+}
+
+func emptyList(c client.Client, kind schema.GroupVersionKind) client.ObjectList {
+	list, _ := c.Scheme().New(kind.GroupVersion().WithKind(kind.Kind + "List")) // The scheme has every kind of manifest.Kinds.
+	return list.(client.ObjectList)
 }
 
 func listInto(ctx context.Context, c client.Client, kind schema.GroupVersionKind, set *manifest.Set) error {
-	kind.Kind += "List"
 	for next := ""; ; {
-		object, err := c.Scheme().New(kind)
-		if err != nil {
-			return err
-		}
-		page := object.(client.ObjectList)
+		page := emptyList(c, kind)
 		if err := c.List(ctx, page, client.Limit(pageSize), client.Continue(next)); err != nil {
 			return err
 		}
-		err = meta.EachListItem(page, func(item runtime.Object) error {
+		err := meta.EachListItem(page, func(item runtime.Object) error {
 			set.Put(item.(manifest.Object))
 			return nil
 		})

@@ -23,6 +23,9 @@ type Flags struct {
 	memoryOverhead                    float64
 }
 
+// planningFlags are those that change a plan.
+var planningFlags = []string{"catalog", "preference-policy", "min-values-policy", "spot-to-spot", "seed", "reserved-enis", "vm-memory-overhead-percent"}
+
 // AddFlags adds -f, --kubeconfig, --context, --catalog and the planner's settings to a command.
 func AddFlags(cmd *cobra.Command) *Flags {
 	f := &Flags{Kube: cli.KubeFlags(cmd)}
@@ -35,6 +38,9 @@ func AddFlags(cmd *cobra.Command) *Flags {
 	flags.Uint64Var(&f.planner.Seed, "seed", 0, "seed of the search; the same input and seed give the same plan")
 	flags.IntVar(&f.reservedENIs, "reserved-enis", 0, "network interfaces of each node that hold no pods")
 	flags.Float64Var(&f.memoryOverhead, "vm-memory-overhead-percent", catalog.DefaultMemoryOverhead, "share of a machine's memory that its node does not see")
+	for flag, values := range map[string][]string{"preference-policy": {"Respect", "Ignore"}, "min-values-policy": {"Strict", "BestEffort"}} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	}
 	return f
 }
 

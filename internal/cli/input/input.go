@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
@@ -19,6 +20,7 @@ import (
 	"joiner.dev/joiner/internal/ingest"
 	"joiner.dev/joiner/internal/manifest"
 	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/scene"
 )
 
 // Input is what a command was given. Nothing in it holds a connection.
@@ -31,6 +33,8 @@ type Input struct {
 	Set      *manifest.Set
 	Catalog  *catalog.Catalog
 	Settings model.Settings
+	// Saved is set if the input is a saved snapshot, which then stands in for the objects.
+	Saved *scene.Scene
 
 	sizing catalog.Options
 }
@@ -41,17 +45,17 @@ func EndOnSignal() { signal.Reset(os.Interrupt, syscall.SIGTERM) }
 
 // Load reads the files, and the cluster if there are no files or a flag names one.
 func (f *Flags) Load(cmd *cobra.Command) (*Input, error) {
-	in := &Input{Set: &manifest.Set{}}
-	var err error
-	if in.Settings, in.sizing, err = f.settings(); err != nil {
-		return nil, err
-	}
-	if in.Catalog, err = readCatalog(f.catalog); err != nil {
+	in, err := f.newInput()
+	if err != nil {
 		return nil, err
 	}
 	sources, err := document.Load(f.Files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
+	}
+	if in.Saved, err = f.readSaved(cmd, sources); err != nil || in.Saved != nil {
+		in.Objects = &ingest.Objects{}
+		return in, err
 	}
 	if f.Live() {
 		if err := f.readCluster(cmd, in); err != nil {
@@ -68,16 +72,30 @@ func (f *Flags) Load(cmd *cobra.Command) (*Input, error) {
 	return in, nil
 }
 
+func (f *Flags) newInput() (in *Input, err error) {
+	in = &Input{Set: &manifest.Set{}}
+	if in.Settings, in.sizing, err = f.settings(); err != nil {
+		return nil, err
+	}
+	in.Catalog, err = readCatalog(f.catalog)
+	return in, err
+}
+
 // NoObjects is the error for files that are empty, as a failed export leaves them.
 func NoObjects(files []string) error {
 	return fmt.Errorf("-f %s: the input holds no Kubernetes object", strings.Join(files, " -f "))
 }
 
-func (f *Flags) readCluster(cmd *cobra.Command, in *Input) error {
+func (f *Flags) clusterConfig() (*rest.Config, error) {
 	config, err := f.Kube.Config()
 	if err != nil && !f.Kube.Given() {
-		return fmt.Errorf("%w, or name files with -f", err)
+		return nil, fmt.Errorf("%w, or name files with -f", err)
 	}
+	return config, err
+}
+
+func (f *Flags) readCluster(cmd *cobra.Command, in *Input) error {
+	config, err := f.clusterConfig()
 	if err != nil {
 		return err
 	}
@@ -105,8 +123,16 @@ func readCatalog(path string) (*catalog.Catalog, error) {
 
 // Snapshot converts objects, usually in.Objects, for the planner. The warnings say what it assumed.
 func (in *Input) Snapshot(objects *ingest.Objects, now time.Time) (*model.Snapshot, []string, error) {
+	if in.Saved != nil {
+		return in.Saved.Snapshot, in.Saved.Warnings, nil
+	}
+	return in.convert(objects, ingest.Options{Now: now})
+}
+
+func (in *Input) convert(objects *ingest.Objects, conversion ingest.Options) (*model.Snapshot, []string, error) {
 	var failure error
-	types := func(class *awsv1.EC2NodeClass, zones []string) []*model.InstanceType {
+	conversion.Settings, conversion.Live, conversion.Region = in.Settings, in.Cluster != nil, in.Catalog.Region
+	conversion.Types = func(class *awsv1.EC2NodeClass, zones []string) []*model.InstanceType {
 		options := in.sizing
 		options.Dedicated = needsDedicated(objects.NodePools, class.Name)
 		if zones != nil {
@@ -118,9 +144,7 @@ func (in *Input) Snapshot(objects *ingest.Objects, now time.Time) (*model.Snapsh
 		}
 		return list
 	}
-	snapshot, warnings := ingest.Snapshot(objects, ingest.Options{
-		Now: now, Settings: in.Settings, Live: in.Cluster != nil, Types: types, Region: in.Catalog.Region,
-	})
+	snapshot, warnings := ingest.Snapshot(objects, conversion)
 	return snapshot, warnings, failure
 }
 

@@ -11,9 +11,11 @@ import (
 
 	"joiner.dev/joiner/internal/cli"
 	"joiner.dev/joiner/internal/cli/input"
+	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/planner"
 	"joiner.dev/joiner/internal/report"
 	"joiner.dev/joiner/internal/verify"
+	"joiner.dev/joiner/internal/web"
 )
 
 type command struct {
@@ -35,11 +37,12 @@ those of the same name, so an edited pool or class shows which nodes the edit wo
 The exit code is 3 if a pod stays unplaced.`,
 		Example: `  joiner plan -f pool.yaml -f app.yaml
   helm template shop ./chart | joiner plan -f pool.yaml -f - -o json
-  joiner plan --context prod -f bigger-app.yaml`,
+  joiner plan --context prod -f bigger-app.yaml
+  joiner plan -o html > plan.html`,
 		Args: input.NoArgs,
 		RunE: c.run,
 	}
-	c.input, c.format = input.AddFlags(cmd), cli.FormatFlag(cmd)
+	c.input, c.format = input.AddFlags(cmd), cli.FormatFlag(cmd, "html")
 	return cmd
 }
 
@@ -56,12 +59,13 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range result.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", report.Printable(warning))
-	}
-	if c.format.JSON() {
-		err = cli.WriteJSON(cmd.OutOrStdout(), result)
-	} else {
+	input.Warn(cmd, result.Warnings)
+	switch c.format.String() {
+	case "json":
+		err = cli.WriteJSON(cmd.OutOrStdout(), result.Plan)
+	case "html":
+		err = web.WritePage(cmd.OutOrStdout(), web.PlanState(result.snapshot, result.plan, result.round, result.Plan))
+	default:
 		err = result.WriteText(cmd.OutOrStdout())
 	}
 	if err == nil && result.Summary.Unplaced > 0 {
@@ -70,7 +74,15 @@ func (c *command) run(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-func makePlan(in *input.Input) (*report.Plan, error) {
+// outcome is a report, and what it was made from.
+type outcome struct {
+	*report.Plan
+	snapshot *model.Snapshot
+	plan     *model.Plan
+	round    *model.Disruption
+}
+
+func makePlan(in *input.Input) (*outcome, error) {
 	start := time.Now()
 	snapshot, assumptions, err := in.Snapshot(in.Objects, start)
 	if err != nil {
@@ -82,8 +94,8 @@ func makePlan(in *input.Input) (*report.Plan, error) {
 	}
 	result := report.New(snapshot, plan, time.Since(start))
 	result.Warnings = slices.Insert(result.Warnings, 0, append(in.Set.Warnings(), assumptions...)...)
-	result.Prices = report.Prices{Region: in.Catalog.Region, Date: in.Catalog.Date, Currency: in.Catalog.Currency}
+	result.Prices = report.Prices(in.Prices())
 	maps.Copy(result.Skipped, in.Set.Skipped)
-	addPreview(result, in, snapshot)
-	return result, nil
+	round := addPreview(result, in, snapshot)
+	return &outcome{result, snapshot, plan, round}, nil
 }

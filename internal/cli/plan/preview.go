@@ -15,15 +15,15 @@ import (
 const settleRounds = 10
 
 // addPreview adds what the controller would remove or replace, if the snapshot has nodes of its own.
-// It marks drifted nodes in the snapshot, so the plan for pending pods must be made first.
-func addPreview(result *report.Plan, in *input.Input, s *model.Snapshot) {
+// It returns the first round, which is empty otherwise.
+func addPreview(result *report.Plan, in *input.Input, s *model.Snapshot) *model.Disruption {
 	if !slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Claim != "" }) {
 		if slices.ContainsFunc(s.Nodes, func(n *model.Node) bool { return n.Pool != "" }) {
 			result.Warnings = append(result.Warnings, "the input has nodes of a pool but no NodeClaims, so none is considered for removal")
 		}
-		return
+		return &model.Disruption{}
 	}
-	result.Warnings = append(result.Warnings, markDrift(in, s)...)
+	result.Warnings = append(result.Warnings, in.MarkDrift(s)...)
 	round := planner.Disrupt(s, planner.Scope{Unhurried: true})
 	round.Actions = slices.DeleteFunc(round.Actions, func(a *model.Action) bool {
 		err := verify.Plan(s.Without(a.Remove), a.Plan)
@@ -39,4 +39,5 @@ func addPreview(result *report.Plan, in *input.Input, s *model.Snapshot) {
 		settled = planner.Settle(settled, settleRounds-1)
 	}
 	result.Disruptions = report.NewDisruptions(s, round, settled)
+	return round
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"time"
 
@@ -27,6 +28,8 @@ type settings struct {
 	once, empty, faults bool
 	controller          string
 	controllerFlags     []string
+	// dashboard is the URL of the first controller, which a restarted one keeps.
+	dashboard string
 }
 
 // New returns the root command. The program must also have a command named run, which is the controller.
@@ -112,7 +115,8 @@ func (s *settings) run(cmd *cobra.Command) error {
 	fmt.Fprintf(cmd.OutOrStdout(), "ready: . %s\n", sandbox.ShellQuote(box.EnvFile()))
 	fmt.Fprintf(cmd.ErrOrStderr(), "logs: %s\n", box.LogDir())
 	if controller != nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "metrics: %s\n", controller.MetricsURL)
+		fmt.Fprintf(cmd.ErrOrStderr(), "metrics: %s\ndashboard: %s\n", controller.MetricsURL, controller.DashboardURL)
+		s.dashboard = controller.DashboardURL
 	} else {
 		fmt.Fprintln(cmd.ErrOrStderr(), "no controller is running: pods wait until you start one, such as joiner run")
 	}
@@ -138,6 +142,9 @@ func (s *settings) startController(ctx context.Context, box *sandbox.Sandbox) (*
 		// The default suits real machines, and would stall the demo for a quarter of an hour at each failed boot.
 		env = []string{fmt.Sprint("REGISTRATION_TIMEOUT=", s.BootTime+time.Minute)}
 	}
+	if address, err := url.Parse(s.dashboard); err == nil && address.Host != "" {
+		env = append(env, "DASHBOARD_ADDRESS="+address.Host)
+	}
 	return box.StartController(ctx, "joiner", env, self, append([]string{"run"}, s.controllerFlags...)...)
 }
 
@@ -159,7 +166,7 @@ func (s *settings) supervise(ctx context.Context, cmd *cobra.Command, box *sandb
 }
 
 func (s *settings) show(ctx context.Context, cmd *cobra.Command, box *sandbox.Sandbox) error {
-	showing := &demo.Demo{Sandbox: box, Out: cmd.OutOrStdout(), BootTime: s.BootTime}
+	showing := &demo.Demo{Sandbox: box, Out: cmd.OutOrStdout(), BootTime: s.BootTime, Dashboard: s.dashboard}
 	err := showing.Run(ctx)
 	if s.once {
 		return cmp.Or(err, errFinished)

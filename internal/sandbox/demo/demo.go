@@ -34,6 +34,8 @@ type Demo struct {
 	Out     io.Writer
 	// BootTime is the sandbox's, for which each step may have to wait.
 	BootTime time.Duration
+	// Dashboard is its URL, if there is one.
+	Dashboard string
 
 	started time.Time
 	shown   string
@@ -63,8 +65,11 @@ func (d *Demo) Stay(ctx context.Context) error {
 	if err := d.scale(ctx, few, "Back to %d pods, to leave something to look at."); err != nil {
 		return err
 	}
-	fmt.Fprintf(d.Out, "\nThe sandbox stays up until Ctrl-C. In another terminal, try:\n  . %s\n  kubectl get nodeclaims\n  kubectl scale deployment web --replicas 100\n\n",
+	fmt.Fprintf(d.Out, "\nThe sandbox stays up until Ctrl-C. In another terminal, try:\n  . %s\n  joiner top\n  kubectl get nodeclaims\n  kubectl scale deployment web --replicas 100\n\n",
 		sandbox.ShellQuote(d.Sandbox.EnvFile()))
+	if d.Dashboard != "" {
+		fmt.Fprintf(d.Out, "Watch it in the dashboard: %s\n\n", d.Dashboard)
+	}
 	return d.follow(ctx, func(view) bool { return false })
 }
 

@@ -1,4 +1,4 @@
-package plan
+package input
 
 import (
 	"fmt"
@@ -7,7 +7,6 @@ import (
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
-	"joiner.dev/joiner/internal/cli/input"
 	"joiner.dev/joiner/internal/control"
 	"joiner.dev/joiner/internal/fit"
 	"joiner.dev/joiner/internal/manifest"
@@ -15,9 +14,9 @@ import (
 	"joiner.dev/joiner/internal/provider/ec2/nodeclass"
 )
 
-// markDrift sets Drift on the nodes that the controller would replace if the input's pools and classes
+// MarkDrift sets Drift on the nodes that the controller would replace if the input's pools and classes
 // were applied. The warnings name the edits whose effect only AWS could tell.
-func markDrift(in *input.Input, s *model.Snapshot) (warnings []string) {
+func (in *Input) MarkDrift(s *model.Snapshot) (warnings []string) {
 	edited := map[string]bool{}
 	for _, class := range in.Objects.EC2NodeClasses {
 		before, _ := in.Set.Original(class).(*awsv1.EC2NodeClass)

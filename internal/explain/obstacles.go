@@ -1,0 +1,148 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"joiner.dev/joiner/internal/fit"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/planner"
+	"joiner.dev/joiner/internal/report"
+	"joiner.dev/joiner/internal/scene"
+)
+
+// trial is a copy of a snapshot from which one node's obstacles are taken away, one at a time.
+// The planner names only the first obstacle that it meets, and this brings out the next.
+type trial struct {
+	model.Snapshot
+	node      *model.Node
+	unhurried bool
+}
+
+func newTrial(s *model.Snapshot, n *model.Node) *trial {
+	t := &trial{Snapshot: *s, node: new(*n)}
+	t.Nodes, t.PodBudgets, t.node.Pods = slices.Clone(s.Nodes), slices.Clone(s.PodBudgets), slices.Clone(n.Pods)
+	t.Nodes[slices.Index(s.Nodes, n)] = t.node
+	return t
+}
+
+func (e *Node) explainStay(s *scene.Scene, n *model.Node) {
+	t := newTrial(s.Snapshot, n)
+	for {
+		action, kept := t.examine()
+		if action != nil {
+			e.Removal = new(report.NewAction(action))
+			return
+		}
+		e.keep(Obstacle{kept.Cause, kept.Detail, kept.Until})
+		if !t.lift(kept.Cause) {
+			return
+		}
+	}
+}
+
+// examine returns the action that removes the node, or else what keeps it.
+func (t *trial) examine() (*model.Action, model.Kept) {
+	alone := planner.Disrupt(&t.Snapshot, planner.Scope{Only: t.node, Unhurried: t.unhurried})
+	if len(alone.Actions) > 0 {
+		return alone.Actions[0], model.Kept{}
+	}
+	kept := alone.Kept[0]
+	if kept.Cause == model.CauseNoSaving {
+		// It may yet pay to replace the node together with others.
+		for _, a := range planner.Disrupt(&t.Snapshot, planner.Scope{Unhurried: t.unhurried}).Actions {
+			if slices.Contains(a.Remove, t.node) {
+				return a, model.Kept{}
+			}
+		}
+	}
+	return nil, kept
+}
+
+// lift takes away the first obstacle of a kind, and reports whether there was one that can be.
+func (t *trial) lift(cause model.Cause) bool {
+	switch cause {
+	case model.CauseDoNotDisrupt:
+		return t.liftProtection()
+	case model.CausePodBudget:
+		for _, g := range t.node.Pods {
+			if budgets := budgetsAgainst(t.PodBudgets, g.Class); budgets != nil {
+				t.PodBudgets = slices.Delete(t.PodBudgets, budgets[0], budgets[0]+1)
+				return true
+			}
+		}
+	case model.CauseTooRecent:
+		longAgo := t.Now.AddDate(-100, 0, 0)
+		for _, timer := range []*time.Time{&t.node.NominatedUntil, &t.node.LastPodEvent, &t.node.Created} {
+			if !timer.Equal(longAgo) {
+				*timer = longAgo
+				return true
+			}
+		}
+	case model.CauseBudget:
+		was := t.unhurried
+		t.unhurried = true
+		return !was
+	}
+	return false
+}
+
+func (t *trial) liftProtection() bool {
+	if t.node.DoNotDisrupt {
+		t.node.DoNotDisrupt = false
+		return true
+	}
+	for i, g := range t.node.Pods {
+		if g.Class.Protected(t.Now) {
+			t.node.Pods[i].Class = new(*g.Class)
+			t.node.Pods[i].Class.DoNotDisrupt = false
+			return true
+		}
+	}
+	return false
+}
+
+// budgetsAgainst returns the positions of the budgets that select the pod, if they keep it from being evicted.
+func budgetsAgainst(budgets []model.PodBudget, pod *model.PodClass) []int {
+	var selecting []int
+	for i, b := range budgets {
+		if b.Namespace == pod.Namespace && fit.Selects(b.Selector, pod.Labels) {
+			selecting = append(selecting, i)
+		}
+	}
+	if len(selecting) == 1 && budgets[selecting[0]].Allowed > 0 {
+		return nil
+	}
+	return selecting
+}
+
+// explainDrain names what holds up a node that is on its way out.
+func (e *Node) explainDrain(s *scene.Scene, n *model.Node) {
+	claim := s.Claims[n.Claim]
+	detail := "it is leaving already"
+	if claim.Disruption != "" {
+		detail += ", as " + claim.Disruption
+	}
+	if waiting := claim.Waiting(); waiting != "" {
+		detail += ", and is " + waiting
+	}
+	e.keep(Obstacle{Cause: model.CauseBusy, Detail: detail})
+	for _, pod := range s.Pods {
+		class := pod.Class
+		if pod.Node != n.Name || !class.Movable() {
+			continue
+		}
+		name := class.Namespace + "/" + pod.Name
+		if class.Protected(s.Now) {
+			e.keep(Obstacle{model.CauseDoNotDisrupt, "pod " + name + " has the annotation karpenter.sh/do-not-disrupt", class.ProtectedUntil})
+		}
+		var names []string
+		for _, i := range budgetsAgainst(s.PodBudgets, class) {
+			names = append(names, s.PodBudgets[i].Name)
+		}
+		if names != nil {
+			e.keep(Obstacle{Cause: model.CausePodBudget, Detail: fmt.Sprintf("pod %s cannot be evicted under PodDisruptionBudget %s", name, report.Few(names))})
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package scene_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/internal/budget"
+	"joiner.dev/joiner/internal/catalog"
+	"joiner.dev/joiner/internal/ingest"
+	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/planner"
+	"joiner.dev/joiner/internal/report"
+	"joiner.dev/joiner/internal/scene"
+	"joiner.dev/joiner/internal/workloads"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// halfRunning returns a fleet from which every third workload has gone, with a new wave of pods pending.
+func halfRunning(kind string) *model.Snapshot {
+	snapshot := func(seed uint64) *model.Snapshot {
+		s, _ := ingest.Snapshot(must(workloads.Generate(workloads.Spec{Kind: kind, Pods: 200, Seed: seed})), ingest.Options{
+			Now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Settings: model.Settings{Seed: 1<<63 + 1},
+			Types: func(class *awsv1.EC2NodeClass, _ []string) []*model.InstanceType {
+				return must(catalog.Embedded().InstanceTypes(class, catalog.Options{}))
+			},
+		})
+		return s
+	}
+	s := snapshot(1)
+	plan := planner.Provision(s)
+	s = planner.Apply(s, &model.Action{Plan: plan})
+	for _, n := range s.Nodes {
+		n.Pods = n.Pods[:len(n.Pods)*2/3]
+	}
+	s.Pending = snapshot(2).Pending[:3]
+	s.Pools[0].Disruption.Windows = must(budget.ParseWindows(`[{schedule: "0 2 * * *", duration: 4h, timeZone: UTC}]`))
+	return s
+}
+
+func decisions(s *model.Snapshot) []any {
+	round := planner.Disrupt(s, planner.Scope{Unhurried: true})
+	return []any{report.New(s, planner.Provision(s), 0), report.NewDisruptions(s, round, planner.Apply(s, round.Actions...))}
+}
+
+func TestASavedSceneIsTheSameAndDecidesTheSame(t *testing.T) {
+	for _, kind := range []string{"spread", "mixed"} {
+		t.Run(kind, func(t *testing.T) {
+			s := halfRunning(kind)
+			original := &scene.Scene{Snapshot: s, Pods: []scene.Pod{{Name: "one", Class: s.Pending[1].Class}}}
+			var text strings.Builder
+			if err := original.Write(&text); err != nil {
+				t.Fatal(err)
+			}
+			read := must(scene.Read(text.String()))
+			if !reflect.DeepEqual(original, read) {
+				t.Errorf("the scene changed:\n%.2000s", cmp.Diff(original, read, cmp.Exporter(func(reflect.Type) bool { return true })))
+			}
+			if read.Pods[0].Class != read.Pending[1].Class {
+				t.Error("a pod no longer shares its class")
+			}
+			want := decisions(s)
+			if len(want[1].(*report.Disruptions).Actions) == 0 {
+				t.Error("the fleet gives disruption nothing to decide")
+			}
+			if !reflect.DeepEqual(want, decisions(read.Snapshot)) {
+				t.Error("the decisions changed")
+			}
+		})
+	}
+}
