@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"joiner.dev/joiner/internal/fit"
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/planner"
 	"joiner.dev/joiner/internal/report"
@@ -289,9 +290,20 @@ func smallestChange(s *scene.Scene, class *model.PodClass, pools []Pool) string 
 		prospects := planner.Prospects(s.Snapshot, &tolerant)
 		for _, pool := range slices.Backward(pools[i:]) {
 			if pool.Rule == model.RuleTaint && slices.ContainsFunc(prospects, func(p planner.Prospect) bool { return p.Pool.Name == pool.Pool && p.Exclusion == nil }) {
-				nearest = pool
+				nearest, nearest.Fix = pool, tolerationsFor(s, class, pool.Pool)
 			}
 		}
 	}
 	return fmt.Sprintf("%s (pool %s)", nearest.Fix, nearest.Pool)
+}
+
+// tolerationsFor names every taint in the way, where an exclusion names only the first.
+func tolerationsFor(s *scene.Scene, class *model.PodClass, pool string) string {
+	var keys []string
+	for _, taint := range s.Pools[slices.IndexFunc(s.Pools, func(p *model.Pool) bool { return p.Name == pool })].Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !fit.Tolerates(class, taint) {
+			keys = append(keys, taint.Key)
+		}
+	}
+	return "add a toleration for " + strings.Join(keys, " and for ")
 }

@@ -2,8 +2,10 @@ package top
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -164,7 +166,7 @@ func (s *screen) panels() (lines []string) {
 		if a.Verb == "launching" {
 			style = cyan
 		}
-		return style.Render(fmt.Sprintf("%-10s", a.Verb)) + report.Printable(s.shortName(a.Node)) + gap + paint(faint, a.Detail)
+		return style.Render(fmt.Sprintf("%-10s", a.Verb)) + paint(plain, fmt.Sprintf("%-15s", s.shortName(a.Node))) + gap + paint(faint, a.Detail)
 	})
 	return lines
 }
@@ -182,7 +184,12 @@ func (s *screen) footer() string {
 	case s.typing:
 		return "/" + report.Printable(s.filter) + "█"
 	case s.err != nil:
-		return paint(red, "not current: "+s.err.Error())
+		cause := s.err
+		// A request's URL would push the cause off the screen.
+		if request, ok := errors.AsType[*url.Error](cause); ok {
+			cause = request.Err
+		}
+		return paint(red, "not current: "+cause.Error())
 	}
 	keys := "q quit · s sort: " + orders[s.order].name + " · / filter"
 	if s.filter != "" {

@@ -82,6 +82,8 @@ func TestInABrowser(t *testing.T) {
 		tab.AwaitCount(".card .pods rect", 12)
 		tab.AwaitCount("#chart .cost, #chart .bound", 2)
 		tab.Await(`(p => Math.round(100 * p.firstChild.getBBox().width / p.clientWidth))(document.querySelector('.pods'))`, "^75$")
+		tab.Await(`(c => c.dispatchEvent(new MouseEvent('mousemove', {clientX: c.getBoundingClientRect().right})) && byID('chart-legend').innerText)(
+			document.querySelector('#chart svg'))`, `\$0\.8000\s+\$0\.6000`)
 		tab.Click(".card")
 		tab.AwaitText("#detail", `(?s)node-0000.*Why it stays: it is needed.*shop/web\s+3\s+3\s+3\.0 GiB`)
 

@@ -40,7 +40,19 @@ function drawHistory(history, now) {
     drawing('path', {class: 'area', d: `${line('cost')}V${floor}H${x(Date.parse(history[0].time))}Z`}),
     drawing('path', {class: 'cost', d: line('cost')}),
     drawing('path', {class: 'bound', d: line('lowerBound')}));
+  chart.onmousemove = event => {
+    const time = now - span * Math.min(1, 1 - (event.clientX - chart.getBoundingClientRect().left - CHART.left) / (width - CHART.left));
+    drawChartLegend(history.findLast(sample => Date.parse(sample.time) <= time));
+  };
+  chart.onmouseleave = () => drawChartLegend();
   return [chart];
+}
+
+/** @param {Sample} [pointed] The sample under the pointer, whose values are then named. */
+function drawChartLegend(pointed) {
+  byID('chart-legend').replaceChildren(
+    legendKey('var(--accent)', pointed ? money(pointed.cost) : 'fleet'),
+    legendKey('var(--good)', pointed ? money(pointed.lowerBound) : 'lower bound'));
 }
 
 /**
@@ -67,7 +79,7 @@ function drawCost(state, picture) {
   if (state.history) {
     // The last sample may be older than the picture, whose cost is known exactly.
     parts = drawHistory([...state.history, {time: picture.time, cost: picture.totals.hourlyCost, lowerBound: state.lowerBound}], Date.parse(picture.time));
-    byID('chart-legend').replaceChildren(legendKey('var(--accent)', 'fleet'), legendKey('var(--good)', 'lower bound'));
+    if (!byID('chart').matches(':hover')) drawChartLegend();
   } else if (state.stages) {
     parts = drawStages(state.stages, state.lowerBound);
   }

@@ -24,7 +24,7 @@ const percent = share => `${Math.round(100 * share)}%`;
 const shareOf = (of, resource) => of.allocatable[resource] > 0 ? of.requested[resource] / of.allocatable[resource] : 0;
 
 /** @type {(milliCPU: number) => string} */
-const cores = milliCPU => (milliCPU / 1000).toLocaleString('en-US', {maximumFractionDigits: milliCPU < 10_000 ? 2 : 0});
+const cores = milliCPU => (milliCPU / 1000).toLocaleString('en-US', {maximumFractionDigits: milliCPU < 100_000 ? 2 : 0});
 
 /** @type {(bytes: number) => string} */
 const memory = bytes => bytes < GIB ? `${decimal(bytes / 2 ** 20)} MiB` : `${decimal(bytes / GIB, bytes < 100 * GIB ? 1 : 0)} GiB`;
