@@ -2,12 +2,17 @@ package cluster_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"joiner.dev/joiner/internal/bootstrap"
 	"joiner.dev/joiner/internal/cli/cluster"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
@@ -109,4 +114,17 @@ func open(t *testing.T, region, name string) *cloud.Account {
 	account, err := cloud.Open(t.Context(), cfg, name, nil)
 	must(t, err)
 	return account
+}
+
+// template returns a group's launch template, with its user data as text and taken apart.
+func template(t *testing.T, a *cloud.Account, group string) (*ec2types.ResponseLaunchTemplateData, string, bootstrap.Contents) {
+	t.Helper()
+	out, err := a.EC2.DescribeLaunchTemplateVersions(t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: new(a.Name("nodes", group))})
+	must(t, err)
+	data := out.LaunchTemplateVersions[0].LaunchTemplateData
+	text, err := base64.StdEncoding.DecodeString(*data.UserData)
+	must(t, err)
+	contents, err := bootstrap.Inspect(string(text))
+	must(t, err)
+	return data, string(text), contents
 }

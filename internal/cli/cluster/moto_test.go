@@ -3,7 +3,6 @@ package cluster_test
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,7 +20,6 @@ import (
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/google/go-cmp/cmp"
 
-	"joiner.dev/joiner/internal/bootstrap"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/testenv"
 )
@@ -86,7 +84,7 @@ func TestOnMoto(t *testing.T) {
 			t.Fatalf("after %d runs the plan still has %q", runs, left)
 		}
 		made := inventory(t, a)
-		for kind, want := range map[string]int{"vpcs": 1, "subnets": 4, "addresses": 1, "nats": 1, "gateways": 1, "tables": 4, "templates": 2} {
+		for kind, want := range map[string]int{"vpcs": 1, "subnets": 4, "addresses": 1, "nats": 1, "gateways": 1, "tables": 4, "templates": 2, "keys": 1} {
 			if got := made[kind] - empty[kind]; got != want {
 				t.Errorf("%d %s were made, want %d", got, kind, want)
 			}
@@ -113,13 +111,7 @@ func checkUpdates(t *testing.T) {
 
 func checkTemplateJoins(t *testing.T, a *cloud.Account) {
 	t.Helper()
-	out, err := a.EC2.DescribeLaunchTemplateVersions(t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: new(a.Name("nodes", "batch"))})
-	must(t, err)
-	data := out.LaunchTemplateVersions[0].LaunchTemplateData
-	text, err := base64.StdEncoding.DecodeString(*data.UserData)
-	must(t, err)
-	contents, err := bootstrap.Inspect(string(text))
-	must(t, err)
+	data, text, contents := template(t, a, "batch")
 	if len(contents.Joins) != 1 || contents.Joins[0].Cluster.Name != "shop" || !strings.Contains(contents.Joins[0].Cluster.Endpoint, "eks") ||
 		!strings.Contains(contents.Parts[0].Body, "echo ready") || !strings.Contains(*data.ImageId, "/1.34/amazon-linux-2023/arm64/") {
 		t.Errorf("image %s with this user data would not join:\n%s", *data.ImageId, text)
@@ -189,8 +181,8 @@ func inventory(t *testing.T, a *cloud.Account) map[string]int {
 		"vpcs": len(list(t, a.EC2.DescribeVpcs).Vpcs), "subnets": len(list(t, a.EC2.DescribeSubnets).Subnets),
 		"addresses": len(list(t, a.EC2.DescribeAddresses).Addresses), "gateways": len(list(t, a.EC2.DescribeInternetGateways).InternetGateways),
 		"tables": len(list(t, a.EC2.DescribeRouteTables).RouteTables), "templates": len(list(t, a.EC2.DescribeLaunchTemplates).LaunchTemplates),
-		"security groups": len(list(t, a.EC2.DescribeSecurityGroups).SecurityGroups),
-		"clusters":        len(list(t, a.EKS.ListClusters).Clusters), "scaling groups": len(list(t, a.AutoScaling.DescribeAutoScalingGroups).AutoScalingGroups),
+		"security groups": len(list(t, a.EC2.DescribeSecurityGroups).SecurityGroups), "keys": len(list(t, a.EC2.DescribeKeyPairs).KeyPairs),
+		"clusters": len(list(t, a.EKS.ListClusters).Clusters), "scaling groups": len(list(t, a.AutoScaling.DescribeAutoScalingGroups).AutoScalingGroups),
 		"profiles": len(list(t, a.IAM.ListInstanceProfiles).InstanceProfiles), "providers": len(list(t, a.IAM.ListOpenIDConnectProviders).OpenIDConnectProviderList),
 		"queues": len(list(t, a.SQS.ListQueues).QueueUrls), "rules": len(list(t, a.Events.ListRules).Rules), "balancers": len(list(t, a.ELBv2.DescribeLoadBalancers).LoadBalancers),
 	}

@@ -113,13 +113,46 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func al2023Image(sim *simaws.Cloud) (id string) {
+	sim.Edit(func(account *simaws.Account) {
+		id = account.Images[slices.IndexFunc(account.Images, func(i *simaws.Image) bool { return strings.Contains(i.Name, "al2023-x86_64") })].ID
+	})
+	return id
+}
+
+func TestOnlyATemplateThatNamesAnImageGetsTheJoinStep(t *testing.T) {
+	sim := simulate(t)
+	a := open(t, "us-east-1", "sandbox")
+	for name, c := range map[string]struct {
+		fields, setting string
+		joins           int
+	}{
+		"pinned":  {"amiFamily: AmazonLinux2023, ami: " + al2023Image(sim), "eks.amazonaws.com/nodegroup=pinned", 1},
+		"kubelet": {"kubeletExtraConfig: {registryPullQPS: 20}", "registryPullQPS: 20", 0},
+		"rocket":  {"amiFamily: Bottlerocket, maxPodsPerNode: 50, bottlerocket: {settings: {kubernetes: {registry-qps: 20}}}", "max-pods = 50\nregistry-qps = 20", 0},
+	} {
+		settle(t, file(t, "metadata: {name: sandbox}\nmanagedNodeGroups: [{name: "+name+", privateNetworking: true, "+c.fields+"}]"))
+		data, text, contents := template(t, a, name)
+		if len(contents.Joins) != c.joins || !strings.Contains(text, c.setting) || !slices.Equal(data.SecurityGroupIds, []string{"sg-0a0000000000000a1"}) {
+			t.Errorf("%s has the groups %v and the user data\n%s", name, data.SecurityGroupIds, text)
+		}
+	}
+}
+
+// Another digest for the same file would have every existing group refused as changed.
+func TestTheSettingsTagOfThisFormatNeverChanges(t *testing.T) {
+	simulate(t)
+	changes(t, "apply", existing)
+	const want = "WANT"
+	if got := cloud.EC2Tags(list(t, open(t, "us-east-1", "sandbox").EC2.DescribeLaunchTemplates).LaunchTemplates[0].Tags)["joiner.dev/settings"]; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestBroughtTemplate(t *testing.T) {
 	sim := simulate(t)
 	a := open(t, "us-east-1", "sandbox")
-	var image string
-	sim.Edit(func(account *simaws.Account) {
-		image = account.Images[slices.IndexFunc(account.Images, func(i *simaws.Image) bool { return strings.Contains(i.Name, "al2023-x86_64") })].ID
-	})
+	image := al2023Image(sim)
 	mime := func(kind, body string) string {
 		return "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: " + kind + "\n\n" + body + "\n--B--\n"
 	}

@@ -66,8 +66,12 @@ func (c *Config) decode(node *yaml.Node, into reflect.Value, path string) {
 	}
 	switch into.Kind() {
 	case reflect.Pointer:
+		faults := len(c.source.problems)
 		into.Set(reflect.New(into.Type().Elem()))
-		c.decode(node, into.Elem(), path)
+		// A value that could not be read stays absent, or its zero would be reported as a second fault.
+		if c.decode(node, into.Elem(), path); len(c.source.problems) > faults && node.Kind == yaml.ScalarNode {
+			into.SetZero()
+		}
 	case reflect.Struct, reflect.Map:
 		c.decodeMapping(node, into, path)
 	case reflect.Slice:
@@ -159,5 +163,9 @@ func (c *Config) field(in reflect.Value, name, path string) (reflect.Value, bool
 
 func (c *Config) mismatch(node *yaml.Node, path, expected string) {
 	found := map[yaml.Kind]string{yaml.MappingNode: "a map", yaml.SequenceNode: "a list", yaml.ScalarNode: fmt.Sprintf("%q", node.Value)}
-	c.fail(path, "expected %s, found %s", expected, found[node.Kind])
+	hint := ""
+	if _, err := strconv.Atoi(node.Value); err == nil && node.ShortTag() == "!!str" {
+		hint = " in quotes"
+	}
+	c.fail(path, "expected %s, found %s%s", expected, found[node.Kind], hint)
 }

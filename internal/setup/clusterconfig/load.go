@@ -3,7 +3,6 @@ package clusterconfig
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"reflect"
 	"strings"
@@ -68,7 +67,7 @@ func read(paths []string, stdin io.Reader) (*Config, error) {
 		}
 	}
 	if found == nil {
-		return nil, fmt.Errorf("%s: found no document of kind ClusterConfig", strings.Join(paths, ", "))
+		return nil, errors.New(strings.Join(append(warnings, strings.Join(paths, ", ")+": found no document of kind ClusterConfig"), "\n"))
 	}
 	if version := document.String(found.Root, "apiVersion"); version != apiVersion {
 		return nil, found.FieldErrorf("apiVersion", "is %q; Joiner reads %s", version, apiVersion)

@@ -28,6 +28,20 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+func TestAQuotedNumberIsOneFault(t *testing.T) {
+	const want = `stdin:4: nodeGroups[0].maxSize: expected a whole number, found "8" in quotes`
+	if _, err := load(`nodeGroups: [{name: a, minSize: 2, maxSize: "8"}]`); err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestAMisspeltKindIsNamed(t *testing.T) {
+	_, err := clusterconfig.Load([]string{"-"}, strings.NewReader(strings.Replace(heading, "ClusterConfig", "clusterconfig", 1)))
+	if err == nil || !strings.Contains(err.Error(), "stdin:1: skipped: its kind is clusterconfig") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDefaultsAreEksctls(t *testing.T) {
 	config, err := load(`
 nodeGroups:

@@ -20,7 +20,7 @@ import (
 // lookKey settles which key pair the group's nodes get, and imports it if the file gives the key itself.
 func (g *group) lookKey(ctx context.Context) ([]engine.Change, error) {
 	if g.keyName = g.SSH.KeyName; g.SSH.Key == "" && g.SSH.KeyPath == "" {
-		return nil, nil
+		return nil, g.checkNamedKey(ctx)
 	}
 	key, err := publicKey(g.SSH.Key, g.SSH.KeyPath)
 	if err != nil {
@@ -41,6 +41,18 @@ func (g *group) lookKey(ctx context.Context) ([]engine.Change, error) {
 		KeyName: &g.keyName, PublicKeyMaterial: key, TagSpecifications: g.account.Tags(g.Tags).On(ec2types.ResourceTypeKeyPair),
 	}))
 	return edits.Changes("KeyPair", g.keyName), nil
+}
+
+// checkNamedKey keeps a missing key pair from being found out only after the cluster is built.
+func (g *group) checkNamedKey(ctx context.Context) error {
+	if g.keyName == "" {
+		return nil
+	}
+	out, err := g.account.EC2.DescribeKeyPairs(ctx, &ec2.DescribeKeyPairsInput{Filters: []ec2types.Filter{cloud.Filter("key-name", g.keyName)}})
+	if err == nil && len(out.KeyPairs) == 0 {
+		return g.errorf("ssh.publicKeyName", "account %s has no key pair %s in %s", g.account.ID, g.keyName, g.account.Region)
+	}
+	return err
 }
 
 // publicKey returns only what parses as a public key, so that a private one named by mistake goes nowhere.
