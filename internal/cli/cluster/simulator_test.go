@@ -143,7 +143,8 @@ func TestOnlyATemplateThatNamesAnImageGetsTheJoinStep(t *testing.T) {
 func TestTheSettingsTagOfThisFormatNeverChanges(t *testing.T) {
 	simulate(t)
 	changes(t, "apply", existing)
-	const want = "WANT"
+	const want = "IMDS=f873c614 ami=12ae32cb amiFamily=1fc04b8e bootstrap=42be1ae0 cluster=614ae37b machine=05a139e1 " +
+		"maxPodsPerNode=5feceb66 securityGroups=74234e98 ssh=12ae32cb volume=1b548255"
 	if got := cloud.EC2Tags(list(t, open(t, "us-east-1", "sandbox").EC2.DescribeLaunchTemplates).LaunchTemplates[0].Tags)["joiner.dev/settings"]; got != want {
 		t.Errorf("got %q", got)
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
 )
 
 // Account is one cluster's view of an AWS account and region.
@@ -59,6 +60,8 @@ func LoadConfig(ctx context.Context, region string) (aws.Config, error) {
 	if cfg.RetryMaxAttempts == 0 {
 		cfg.RetryMaxAttempts = 6
 	}
+	// With its default logger, the SDK writes to stderr about each connection that breaks.
+	cfg.Logger = logging.Nop{}
 	cfg.APIOptions = append(cfg.APIOptions, nameMissingPermissions)
 	return cfg, nil
 }
