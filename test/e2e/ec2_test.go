@@ -20,8 +20,9 @@ func TestAFleetComesAndGoesUnderEitherPolicyAndOnAnAwkwardAWS(t *testing.T) {
 		rights func(policy.Scope) policy.Document
 		faults simaws.Faults
 	}{
-		"stock policy":             {policy.KarpenterStock, simaws.Faults{}},
-		"our policy, faulty calls": {policy.Controller, simaws.Awkward()},
+		"stock policy":               {policy.KarpenterStock, simaws.Faults{}},
+		"our policy, faulty calls":   {policy.Controller, simaws.Awkward()},
+		"stock policy, faulty calls": {policy.KarpenterStock, simaws.Awkward()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -131,7 +131,7 @@ func TestOnlyATemplateThatNamesAnImageGetsTheJoinStep(t *testing.T) {
 		"kubelet": {"kubeletExtraConfig: {registryPullQPS: 20}", "registryPullQPS: 20", 0},
 		"rocket":  {"amiFamily: Bottlerocket, maxPodsPerNode: 50, bottlerocket: {settings: {kubernetes: {registry-qps: 20}}}", "max-pods = 50\nregistry-qps = 20", 0},
 	} {
-		settle(t, file(t, "metadata: {name: sandbox}\nmanagedNodeGroups: [{name: "+name+", privateNetworking: true, "+c.fields+"}]"))
+		settle(t, file(t, "metadata: {name: sandbox}\nmanagedNodeGroups: [{name: "+name+", "+c.fields+"}]"))
 		data, text, contents := template(t, a, name)
 		if len(contents.Joins) != c.joins || !strings.Contains(text, c.setting) || !slices.Equal(data.SecurityGroupIds, []string{"sg-0a0000000000000a1"}) {
 			t.Errorf("%s has the groups %v and the user data\n%s", name, data.SecurityGroupIds, text)

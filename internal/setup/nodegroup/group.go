@@ -116,6 +116,10 @@ func (g *group) findSubnets(ctx context.Context) (err error) {
 		return nil
 	}
 	g.subnets = all.Where(func(s *network.Subnet) bool { return s.Public != g.Private })
+	if len(g.subnets) == 0 && !g.cluster.Config.Has(g.Path+".privateNetworking") {
+		g.subnets = all.Private()
+		g.account.Warnf("node group %s goes in private subnets, because the cluster has no public ones", g.Name)
+	}
 	if len(g.subnets) == 0 {
 		return g.errorf("privateNetworking", "is %t, and the cluster has no such subnets; set it to %t, or list subnets", g.Private, !g.Private)
 	}
