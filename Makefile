@@ -1,6 +1,6 @@
 # docs/development.md describes each target.
 .DEFAULT_GOAL := build
-.PHONY: build tools test test-hosts test-peer bench soak lint vet generate check-generated dist
+.PHONY: build tools test test-hosts test-peer bench bench-planner bench-race soak lint vet generate check-generated dist
 .NOTPARALLEL:
 
 # Nothing that make starts may reach a real cloud. Nothing can listen on port 0; tests put their own endpoints in its place.
@@ -18,7 +18,10 @@ export KUBECONFIG := /dev/null
 TOOLS := go run ./scripts/tools
 # GOTEST is go test, but it says what was skipped and why, and fails on a skip in CI.
 GOTEST := go run ./scripts/gotest
-TAGS := hosts,soak
+# Without this tag, a library's unused support for Go plug-ins keeps the linker from dropping dead code.
+LEAN := kustomize_disable_go_plugin_support
+export GOFLAGS := $(shell go env GOFLAGS) -tags=$(LEAN)
+TAGS := $(LEAN),hosts,soak
 MODULES := . $(patsubst %/go.mod,%,$(wildcard test/*/go.mod))
 RACED := ./internal/control/... ./internal/watch/...
 # The race detector needs a C compiler. CI insists on it.
@@ -38,14 +41,22 @@ test: tools
 test-hosts:
 	@test "$$(id -u)" = 0 || { echo "make test-hosts needs root: it boots hosts in namespaces of their own" >&2; exit 1; }
 	@$(TOOLS) control-plane k8s host-tools rootfs >/dev/null
-	$(GOTEST) -count=1 -timeout=20m -tags=hosts ./test/hosts/...
+	$(GOTEST) -count=1 -timeout=20m -tags=$(TAGS) ./test/hosts/...
 
 test-peer:
 	@$(TOOLS) control-plane k8s >/dev/null
 	$(GOTEST) -C test/peer -count=1 -timeout=60m ./...
 
+# A missed target in one does not keep the other from running.
 bench:
+	$(MAKE) --keep-going bench-planner bench-race
+
+bench-planner:
 	go run ./test/bench $(BENCHFLAGS)
+
+bench-race:
+	@$(TOOLS) control-plane >/dev/null
+	go run -C test/peer ./race $(BENCHFLAGS)
 
 soak:
 	@$(TOOLS) control-plane >/dev/null
