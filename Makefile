@@ -60,7 +60,7 @@ bench-race:
 
 soak:
 	@$(TOOLS) control-plane >/dev/null
-	go test -v -count=1 -timeout=30m -tags=soak ./test/soak/...
+	go test -v -count=1 -timeout=30m -tags=$(TAGS) ./test/soak/...
 
 lint:
 	tools=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do \

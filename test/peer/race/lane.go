@@ -39,7 +39,8 @@ type track struct {
 
 func prepare(ctx context.Context, s settings, scratch string) (t *track, err error) {
 	t = &track{settings: s, scratch: scratch, joiner: filepath.Join(scratch, "joiner")}
-	if out, err := exec.CommandContext(ctx, "go", "build", "-C", root, "-o", t.joiner, "./cmd/joiner").CombinedOutput(); err != nil {
+	// The tag drops dead code, as a release does.
+	if out, err := exec.CommandContext(ctx, "go", "build", "-C", root, "-tags=kustomize_disable_go_plugin_support", "-o", t.joiner, "./cmd/joiner").CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building joiner (run this in test/peer): %w\n%s", err, out)
 	}
 	t.karpenter, err = karpenter.Build(ctx)
