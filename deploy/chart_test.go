@@ -73,6 +73,18 @@ func TestChartTakesKarpentersOldValues(t *testing.T) {
 	}
 }
 
+func TestHostsGetOneWritableTemporaryFolder(t *testing.T) {
+	for path, want := range map[string]int{"/bundle": 2, "/tmp": 1} {
+		var deployment appsv1.Deployment
+		must(t, yaml.UnmarshalStrict([]byte(run(t, nil, "helm", "template", "joiner", "chart", "-s", "templates/deployment.yaml", "--set",
+			"hosts.enabled=true,extraVolumes[0].name=own,controller.extraVolumeMounts[0].name=own,controller.extraVolumeMounts[0].mountPath="+path)), &deployment))
+		pod := deployment.Spec.Template.Spec
+		if mounts := pod.Containers[0].VolumeMounts; len(pod.Volumes) != want || len(mounts) != want || mounts[want-1].MountPath != "/tmp" {
+			t.Errorf("with a mount at %s, the pod has %v and %v", path, pod.Volumes, mounts)
+		}
+	}
+}
+
 func TestHostRightsAreOptIn(t *testing.T) {
 	for enabled, want := range map[string]bool{"true": true, "false": false} {
 		rendered := run(t, nil, "helm", "template", "joiner", "chart", "--set", "crds.install=false,settings.clusterName=shop,hosts.enabled="+enabled)

@@ -10,6 +10,15 @@
 {{- /* Karpenter's values hold empty profiles, which the API server refuses. */}}
 {{- if or $value (not (kindIs "map" $value)) }}{{ $_ := set $confinement $field $value }}{{ end }}
 {{- end }}
+{{- $volumes := .Values.extraVolumes | default list }}
+{{- $mounts := $controller.extraVolumeMounts | default list }}
+{{- /* Host keys are parsed from a temporary file, and the root file system is read-only. */}}
+{{- $needsScratch := .Values.hosts.enabled }}
+{{- range $mounts }}{{ if eq (clean .mountPath) "/tmp" }}{{ $needsScratch = false }}{{ end }}{{ end }}
+{{- if $needsScratch }}
+{{- $volumes = append $volumes (dict "name" "joiner-scratch" "emptyDir" (dict)) }}
+{{- $mounts = append $mounts (dict "name" "joiner-scratch" "mountPath" "/tmp") }}
+{{- end }}
 {{- $passed := pick .Values "nodeSelector" "tolerations" "priorityClassName" "schedulerName" "hostNetwork" "dnsPolicy" "dnsConfig" "imagePullSecrets" "initContainers" "terminationGracePeriodSeconds" -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -35,7 +44,7 @@ spec:
     spec:
       serviceAccountName: {{ include "joiner.serviceAccount" . | quote }}
       enableServiceLinks: false
-      {{- range $field, $value := merge (dict "securityContext" .Values.podSecurityContext "volumes" .Values.extraVolumes) $placement $passed }}
+      {{- range $field, $value := merge (dict "securityContext" .Values.podSecurityContext "volumes" $volumes) $placement $passed }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
@@ -71,7 +80,7 @@ spec:
             timeoutSeconds: 10
           resources:
             {{- $controller.resources | default (dict "requests" (dict "cpu" "500m" "memory" "1Gi")) | toYaml | nindent 12 }}
-          {{- range $field, $value := dict "securityContext" $confinement "envFrom" $controller.envFrom "volumeMounts" $controller.extraVolumeMounts }}
+          {{- range $field, $value := dict "securityContext" $confinement "envFrom" $controller.envFrom "volumeMounts" $mounts }}
           {{- if $value }}
           {{- dict $field $value | toYaml | nindent 10 }}
           {{- end }}
