@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -69,10 +70,16 @@ func Root(t testing.TB) string {
 	return ""
 }
 
+// built holds the programs that this process has found up to date. Even that takes go build a second or two.
+var built sync.Map
+
 // Build compiles a program of this checkout, such as ./cmd/joiner, and returns its path.
 // Test packages share the result, so a program is linked only when it has changed.
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
+	if path, ok := built.Load(pkg); ok {
+		return path.(string)
+	}
 	root := Root(t)
 	checkout := fmt.Sprintf("build-%.6x", sha256.Sum256([]byte(root)))
 	unlock, err := toolcache.Lock(t.Context(), checkout, io.Discard)
@@ -86,5 +93,6 @@ func Build(t testing.TB, pkg string) string {
 	if err := toolcache.Run(t.Context(), cmd); err != nil {
 		t.Fatal(err)
 	}
+	built.Store(pkg, path)
 	return path
 }

@@ -87,7 +87,6 @@ func TestApplyInstallsAJoinerThatWorksWithItsOwnRights(t *testing.T) {
 	h.Kubectl("apply", "-f", "testdata/shop.yaml")
 	h.AwaitRunning(shop, shopPods)
 
-	h.Kubectl("delete", "pdb", "--all")
 	h.Kubectl("delete", "nodeclaims", "--all", "--timeout="+harness.Patience.String())
 	h.AwaitRunning(shop, shopPods)
 	log, err := os.ReadFile(controller.Log)
@@ -96,6 +95,8 @@ func TestApplyInstallsAJoinerThatWorksWithItsOwnRights(t *testing.T) {
 	}
 
 	t.Log("delete drains the pool, and takes back only its own")
+	// With the pool gone, a surge would wait out its time limit. The StatefulSet keeps nodes busy.
+	h.Kubectl("delete", "deployments", "--all", "--cascade=foreground")
 	if _, exit := h.Joiner("cluster", "delete", "--name=sandbox", "--aws-only", "--yes"); exit != 1 {
 		t.Errorf("deleting the roles of running nodes exited with %d", exit)
 	}
