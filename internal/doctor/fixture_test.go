@@ -99,9 +99,13 @@ func (f *fixture) check(err error) {
 
 // Start registers the node of an instance that the cloud has let join.
 func (f *fixture) Start(node simaws.Node) {
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
+	if node.NoNetwork {
+		ready.Status, ready.Message, ready.LastTransitionTime = corev1.ConditionFalse, "cni plugin not initialized", metav1.Now()
+	}
 	f.check(kube.Create(context.Background(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: corev1.NodeSpec{ProviderID: node.ProviderID},
-		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{ready}},
 	}))
 }
 

@@ -174,6 +174,15 @@ func TestEachCauseOfNotJoiningIsNamedAlone(t *testing.T) {
 	}
 }
 
+func TestANodeWhoseRoleLacksTheCNIPolicy(t *testing.T) {
+	f := newFixture(t)
+	instance := f.launch(func(s *setUp) {
+		s.Roles[0].Attached = slices.DeleteFunc(s.Roles[0].Attached, func(arn string) bool { return strings.HasSuffix(arn, "CNI_Policy") })
+	})
+	f.create(shorthand.Replace(`{POD metadata: {name: aws-node-x, labels: {k8s-app: aws-node}}, spec: {nodeName: ` + instance.Name + `, CONTAINER}}`))
+	f.expect(f.examine(), "fail cni: attach AmazonEKS_CNI_Policy")
+}
+
 func TestHealthySetUpsRaiseNoAlarm(t *testing.T) {
 	for name, change := range map[string]func(*setUp){
 		"default": func(*setUp) {},

@@ -222,10 +222,15 @@ type machines struct {
 }
 
 func (m *machines) Start(node simaws.Node) {
+	const forEver = 100 * 365 * 24 * time.Hour
 	m.nodes[node.InstanceID] = node.Name
+	notReady := m.notReady
+	if node.NoNetwork {
+		notReady = forEver
+	}
 	m.fleet.Boot(kubelet.Machine{
 		Name: node.Name, ProviderID: node.ProviderID, InternalIP: node.PrivateIP, OSImage: node.OSImage,
-		Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, Allocatable: node.Allocatable, BootTime: m.notReady,
+		Labels: node.Labels, Taints: node.Taints, Capacity: node.Capacity, Allocatable: node.Allocatable, BootTime: notReady,
 	})
 }
 

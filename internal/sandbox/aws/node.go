@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"joiner.dev/joiner/internal/sandbox/aws/iampolicy"
 	"joiner.dev/joiner/internal/sandbox/aws/userdata"
 )
 
@@ -37,6 +38,8 @@ type Node struct {
 	Taints []corev1.Taint
 	// Capacity and Allocatable include devices, as if their plug-ins ran.
 	Capacity, Allocatable corev1.ResourceList
+	// NoNetwork says that the VPC CNI, which acts as the node's role, cannot get addresses, so the node is never Ready.
+	NoNetwork bool
 }
 
 func (c *Cloud) newNode(i *instance, settings *userdata.Settings) (Node, error) {
@@ -57,6 +60,10 @@ func (c *Cloud) newNode(i *instance, settings *userdata.Settings) (Node, error) 
 		if strings.HasPrefix(i.image.Name, "Windows_Server-"+year) {
 			node.Labels[corev1.LabelWindowsBuild] = build
 		}
+	}
+	if role := c.credentials(i); role != nil && i.image.OS != Windows {
+		assign := c.policyRequest(permission{action: "ec2:AssignPrivateIpAddresses", resource: "*"})
+		node.NoNetwork = c.account.rolePolicy(role).Decide(assign) != iampolicy.Allowed
 	}
 	var err error
 	node.Allocatable, err = allocatable(i, settings, node.Capacity)

@@ -121,7 +121,7 @@ func (f *Fleet) report(m machine, status *corev1.NodeStatus) {
 	}
 	for _, condition := range healthy {
 		if condition.Type == corev1.NodeReady && !booted {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, "KubeletNotReady", "container runtime network not ready"
+			condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, "KubeletNotReady", "container runtime network not ready: cni plugin not initialized"
 		}
 		if _, overridden := m.conditions[condition.Type]; !overridden {
 			setNodeCondition(status, condition)
