@@ -249,11 +249,29 @@ func (d *disruption) recheck(ctx context.Context, u *underway) error {
 		}
 		s.Nodes[i], sources = &whole, append(sources, &whole)
 	}
-	err := planner.Recheck(s, sources, u.Reason, promised)
+	err := planner.Recheck(s, sources, u.Reason, promised, d.gainOf(u, sources))
 	if _, passing := errors.AsType[planner.Delay](err); err == nil || passing {
 		return err
 	}
 	return &objection{error: err}
+}
+
+// gainOf is what going on saves an hour over rolling back, which gives back only the unused replacements.
+// Pods that a neighbouring action evicts often land on a replacement, since it is the emptiest node.
+func (d *disruption) gainOf(u *underway, sources []*model.Node) (gain float64) {
+	for _, n := range sources {
+		gain += n.Price
+	}
+	for _, name := range u.Replacements {
+		if n := d.state.View(watch.ID{Claim: name}); n != nil && !d.isUsed(n.Name) {
+			gain -= n.Price
+		}
+	}
+	return gain
+}
+
+func (d *disruption) isUsed(node string) bool {
+	return slices.ContainsFunc(d.state.PodsOn(node), func(pod watch.Pod) bool { return pod.Class.Movable() })
 }
 
 func (d *disruption) deleteSources(ctx context.Context, u *underway) error {
@@ -299,7 +317,7 @@ func (d *disruption) dropUnused(ctx context.Context, name string) error {
 		if err := d.rereadPods(ctx, m.Node.Name); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(d.state.PodsOn(m.Node.Name), func(pod watch.Pod) bool { return pod.Class.Movable() }) {
+		if d.isUsed(m.Node.Name) {
 			return nil
 		}
 	}

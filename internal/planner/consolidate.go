@@ -16,6 +16,9 @@ const (
 	consolidationEffort = searchEffort / 2
 	// largestGroup is the most nodes that one action removes.
 	largestGroup = 12
+	// strandingWeight is how much worse a node bought for stranded pods is than one bought beforehand.
+	// They wait for it, and come a few at a time, so it is small and must be consolidated in its turn.
+	strandingWeight = 3
 )
 
 // lead is some nodes whose removal looked worthwhile.
@@ -81,23 +84,16 @@ func (d *disrupter) withinBudget(sites []int) bool {
 
 // pursue accepts a lead if it still pays, even if kube-scheduler does not follow the plan.
 func (d *disrupter) pursue(sites []int) {
-	mark := d.Mark()
-	offer, kept := d.appraise(sites)
-	d.Undo(mark)
-	if offer != nil {
-		offer.saving -= d.strandingCost(sites, offer.outcome)
-		if d.unworthy(offer) != nil {
-			kept = &model.Kept{Cause: model.CauseNoSaving, Detail: "its pods fit elsewhere, but too tightly for kube-scheduler to find that arrangement"}
-		}
-	}
-	if kept != nil {
+	way, kept := d.safestWay(sites)
+	if way == nil {
 		if len(sites) == 1 {
 			d.kept[sites[0]] = kept
 		}
 		return
 	}
 	// The same state and seed give the same outcome again.
-	offer, _ = d.appraise(sites)
+	mark := d.Mark()
+	offer, _ := way(sites)
 	if offer == nil {
 		d.Undo(mark)
 		return
@@ -107,6 +103,40 @@ func (d *disrupter) pursue(sites []int) {
 	if len(action.Plan.Nodes) == 0 {
 		action.Detail = fmt.Sprintf("the pods of %s fit on the others, which saves $%.4f/h", nodeCount(len(sites)), offer.price)
 	}
+}
+
+// appraisal is one way to find room for some nodes' pods.
+type appraisal func(sites []int) (*offer, *model.Kept)
+
+// safestWay chooses between filling the fleet's spare room, which is cheaper on paper, and leaving
+// that room as a margin for kube-scheduler's choices. It returns why if neither pays.
+func (d *disrupter) safestWay(sites []int) (best appraisal, kept *model.Kept) {
+	mark, most := d.Mark(), math.Inf(-1)
+	for _, way := range []appraisal{d.appraise, d.appraiseApart} {
+		offer, why := way(sites)
+		d.Undo(mark)
+		if offer == nil {
+			return best, cmp.Or(kept, why)
+		}
+		stranding := d.strandingCost(sites, offer.outcome)
+		merit := offer.saving - strandingWeight*stranding
+		if offer.saving -= stranding; d.unworthy(offer) == nil && merit > most {
+			best, most = way, merit
+		}
+		kept = &model.Kept{Cause: model.CauseNoSaving, Detail: "its pods fit elsewhere, but too tightly for kube-scheduler to find that arrangement"}
+		if stranding == 0 {
+			break
+		}
+	}
+	return best, kept
+}
+
+// appraiseApart buys room for all the pods.
+func (d *disrupter) appraiseApart(sites []int) (*offer, *model.Kept) {
+	roomy := d.roomy
+	d.roomy = nil
+	defer func() { d.roomy = roomy }()
+	return d.appraise(sites)
 }
 
 func nodeCount(n int) string {

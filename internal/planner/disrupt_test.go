@@ -150,7 +150,7 @@ func TestRecheck(t *testing.T) {
 	web := app("web", 500, 512, 2)
 	source, target := w.node(pool, "c6a.large", web), w.node(pool, "c6a.large")
 	recheck := func(reason string, promised ...model.PodGroup) error {
-		return planner.Recheck(w.Snapshot, []*model.Node{source}, reason, promised)
+		return planner.Recheck(w.Snapshot, []*model.Node{source}, reason, promised, 0)
 	}
 	if err := recheck(model.Underutilized); err != nil {
 		t.Error(err)
@@ -164,6 +164,9 @@ func TestRecheck(t *testing.T) {
 	}
 	if err := recheck(model.Drifted); !errors.As(err, new(planner.Delay)) {
 		t.Errorf("taken room must make drift wait for another node, and gives: %v", err)
+	}
+	if err := planner.Recheck(w.Snapshot, []*model.Node{source}, model.Underutilized, nil, 1); !errors.As(err, new(planner.Delay)) {
+		t.Errorf("a large gain is worth another small node, and gives: %v", err)
 	}
 	if err := recheck(model.Underutilized, web); err != nil {
 		t.Errorf("the pods were promised their room: %v", err)

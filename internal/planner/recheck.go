@@ -16,7 +16,9 @@ type Delay struct{ error }
 // The snapshot must show the action's nodes with their pods. Promised is the pods that the plan gave
 // room elsewhere, where the snapshot shows them too. They are trusted to fit: fitting them afresh is a
 // packing problem, which a quick check could fail where the plan did not.
-func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []model.PodGroup) error {
+//
+// `gain` is what going on saves an hour over rolling back. Further nodes that leave half of it are worth waiting for.
+func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []model.PodGroup, gain float64) error {
 	annotations := newGuards(&model.Snapshot{Now: s.Now})
 	for _, n := range nodes {
 		if kept := annotations.shield(n, reason); kept != nil {
@@ -26,7 +28,7 @@ func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []m
 			return fmt.Errorf("node %s is no longer empty", n.Name)
 		}
 	}
-	if err := recheckRoom(s.Without(nodes), reason, promised); err != nil {
+	if err := recheckRoom(s.Without(nodes), reason, promised, gain); err != nil {
 		return err
 	}
 	// A PodDisruptionBudget is often spent for a moment, by the action next to this one.
@@ -39,7 +41,7 @@ func Recheck(s *model.Snapshot, nodes []*model.Node, reason string, promised []m
 	return nil
 }
 
-func recheckRoom(after *model.Snapshot, reason string, promised []model.PodGroup) error {
+func recheckRoom(after *model.Snapshot, reason string, promised []model.PodGroup, gain float64) error {
 	for i := range after.Pending {
 		for _, g := range promised {
 			if g.Class == after.Pending[i].Class {
@@ -62,7 +64,7 @@ func recheckRoom(after *model.Snapshot, reason string, promised []model.PodGroup
 	}
 	pod := result.purchases[0].pods[0].class.Members[0].Class
 	err := fmt.Errorf("a pod of %s/%s would now need another new node", pod.Namespace, pod.Workload)
-	if reason == model.Drifted {
+	if reason == model.Drifted || reason == model.Underutilized && p.costOf(result.purchases) < gain/2 {
 		// Drift need not pay, and provisioning buys for the pods of a leaving node.
 		return Delay{err}
 	}

@@ -28,6 +28,7 @@ var (
 )
 
 func TestShortSoak(t *testing.T) {
+	testenv.IsolateAWS(t, "")
 	// A failed boot rests the pool for a minute or more, which only the long run has time for.
 	p := plan{lanes: [][]fault{
 		{killLeader, pauseLeader}, {lagWatches, restartAPIServer}, {corruptQueue, throttleAWS}, {interruptSpot, emptyZone},
@@ -67,7 +68,6 @@ func soak(t *testing.T, joiner string, p plan) findings {
 		Dir: keptFolder(t), BootTime: 2 * time.Second, EnforceIAM: true, AWS: simaws.Options{Seed: *seed, SpotNotice: 20 * time.Second},
 	}
 	r := &run{Harness: harness.Start(t, options), t: t}
-	testenv.IsolateAWS(t, r.AWSEndpoint)
 	config := rest.CopyConfig(r.Config)
 	var err error
 	config.Host, _, err = r.AddAPIServer(t.Context())
