@@ -42,6 +42,7 @@ type disruption struct {
 	*Controller
 	breaker breaker
 	surge   surge
+	damper  damper
 	// shielded says, by claim, until when a node is kept out of new actions.
 	shielded map[string]time.Time
 	// targets are the existing nodes that each action under way moves pods to.
@@ -93,17 +94,19 @@ func (d *disruption) pass(ctx context.Context) (time.Duration, error) {
 
 // round searches a snapshot, holding no lock, and begins the actions that still hold afterwards.
 func (d *disruption) round(ctx context.Context) error {
+	d.withdrawCrowded()
 	d.generation = d.state.Generation()
 	snapshot := d.withShields(d.state.Snapshot())
 	snapshot.PodBudgets = d.surge.lift(ctx, snapshot.PodBudgets)
+	search, askAgain := d.maySearch(snapshot)
 	found := &model.Disruption{}
 	if slices.ContainsFunc(snapshot.Nodes, func(n *model.Node) bool { return n.Claim != "" && n.Phase != model.Starting }) {
 		began := time.Now()
-		found = planner.Disrupt(snapshot, planner.Scope{})
+		found = planner.Disrupt(snapshot, planner.Scope{SkipSearch: !search})
 		d.metrics.scheduling.WithLabelValues("disruption").Observe(time.Since(began).Seconds())
 	}
 	d.journal.setDisruption(found)
-	d.scheduleAfter(found)
+	d.scheduleAfter(found, askAgain)
 	if d.options.Shadow {
 		for _, a := range found.Actions {
 			d.record(decisionOf(a, "would remove"))
@@ -120,11 +123,40 @@ func (d *disruption) round(ctx context.Context) error {
 			begun = append(begun, l)
 		}
 	}
+	if slices.ContainsFunc(begun, func(l *launching) bool { return l.Reason == model.Underutilized }) {
+		d.damper.count(time.Now())
+	}
 	d.fleetChanged.raise()
 	return errors.Join(inParallel(begun, func(l *launching) error { return d.begin(ctx, l) })...)
 }
 
-func (d *disruption) scheduleAfter(found *model.Disruption) {
+// withdrawCrowded has moving pods planned for again if others have taken their room. Otherwise the room
+// that those others left unused would look spare, and be given to a further action.
+func (d *disruption) withdrawCrowded() {
+	// A surged pod takes the very room that the pod it stands in for was promised.
+	if d.surge.active() {
+		return
+	}
+	for _, node := range watch.List[*corev1.Node](d.state) {
+		if hasTaint(node.Spec.Taints, karpv1.DisruptedTaint()) {
+			d.state.WithdrawCrowded(node.Name)
+		}
+	}
+}
+
+func (d *disruption) maySearch(s *model.Snapshot) (ok bool, askAgain time.Time) {
+	var poolEdits int64
+	for _, pool := range watch.List[*karpv1.NodePool](d.state) {
+		poolEdits += pool.Generation
+	}
+	stalled := d.damper.stalled()
+	if ok, askAgain = d.damper.allows(s, poolEdits); !stalled && d.damper.stalled() {
+		d.record(Decision{Action: Pause, Detail: "consolidation has stopped making the fleet cheaper, and rests until the workload or a pool changes"})
+	}
+	return ok, askAgain
+}
+
+func (d *disruption) scheduleAfter(found *model.Disruption, askAgain time.Time) {
 	now := time.Now()
 	d.nextRound, d.wakeAt = now.Add(idleRoundGap), time.Time{}
 	wake := func(at time.Time) {
@@ -132,6 +164,7 @@ func (d *disruption) scheduleAfter(found *model.Disruption) {
 			d.wakeAt = at
 		}
 	}
+	wake(askAgain)
 	switch {
 	case len(found.Actions) > 0 && !d.options.Shadow:
 		d.nextRound, d.idleSeeds = now.Add(busyRoundGap), 0

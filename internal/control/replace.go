@@ -220,11 +220,8 @@ func (d *disruption) recheck(ctx context.Context, u *underway) error {
 		if err := d.rereadPods(ctx, m.Node.Name); err != nil {
 			return err
 		}
-		// A surged pod takes the very room that the pod it stands in for was promised.
-		if !d.surge.active() {
-			d.state.WithdrawCrowded(m.Node.Name)
-		}
 	}
+	d.withdrawCrowded()
 	s := d.state.Snapshot()
 	if outage := budget.Outage(s.Nodes); outage != "" {
 		return objectionf("%s", outage)
