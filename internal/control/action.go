@@ -128,17 +128,24 @@ func (d *disruption) countDecision(a *model.Action) {
 	d.metrics.disruptions.WithLabelValues(decision, strings.ToLower(a.Reason), kind).Inc()
 }
 
+// reopen lifts the taint from a node that is not being deleted, and returns its claim as it is now.
+func (d *disruption) reopen(ctx context.Context, m watch.Machine) (*karpv1.NodeClaim, error) {
+	// A stale view must not open a node that is being drained.
+	claim, err := reread(ctx, d.Controller, m.Claim)
+	if err != nil || claim.DeletionTimestamp != nil || m.Node == nil {
+		return claim, err
+	}
+	_, err = edit(ctx, d.Controller, m.Node, func(node *corev1.Node) { removeTaint(node, karpv1.TaintKeyDisrupted) })
+	return claim, client.IgnoreNotFound(err)
+}
+
 // reinstate puts a node that is not being deleted back in service. The mark goes last, so that a crash
 // in between leaves the work to be found again.
 func (d *disruption) reinstate(ctx context.Context, m watch.Machine) (err error) {
-	// A stale view must not open a node that is being drained.
-	if m.Claim, err = reread(ctx, d.Controller, m.Claim); err != nil || m.Claim.DeletionTimestamp != nil {
-		return client.IgnoreNotFound(err)
+	if m.Claim, err = d.reopen(ctx, m); err == nil && m.Claim.DeletionTimestamp != nil {
+		return nil
 	}
-	if m.Node != nil {
-		_, err = edit(ctx, d.Controller, m.Node, func(node *corev1.Node) { removeTaint(node, karpv1.TaintKeyDisrupted) })
-	}
-	if client.IgnoreNotFound(err) == nil {
+	if err == nil {
 		m.Claim, err = editStatus(ctx, d.Controller, m.Claim, func(claim *karpv1.NodeClaim) { condition.Remove(claim, karpv1.ConditionDisruptionReason) })
 	}
 	if err == nil {

@@ -290,6 +290,13 @@ func (d *disruption) rollBack(ctx context.Context, u *underway, why *objection) 
 		d.events.warn(m.Claim, "DisruptionRolledBack", "The node stays after all: "+why.Error())
 	}
 	d.record(Decision{Action: RollBack, Nodes: names, Detail: fmt.Sprintf("keeping %s after all: %v", listOf(names), why)})
+	// The sources open first, or provisioning would buy again for the pods that lose their replacement.
+	if err := errors.Join(inParallel(u.waiting, func(m watch.Machine) error {
+		_, err := d.reopen(ctx, m)
+		return client.IgnoreNotFound(err)
+	})...); err != nil {
+		return err
+	}
 	// While one source is draining, its pods still need the replacements.
 	if u.draining == 0 {
 		if err := errors.Join(inParallel(u.Replacements, func(name string) error { return d.dropUnused(ctx, name) })...); err != nil {

@@ -84,6 +84,8 @@ func (s scene) list(selection string) ([]unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Events are in two groups, which come in no fixed order. The core one is meant.
+	slices.SortStableFunc(kinds, func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.Group, b.Group) })
 	var all unstructured.UnstructuredList
 	all.SetGroupVersionKind(kinds[0].GroupVersion().WithKind(kinds[0].Kind + "List"))
 	var where client.ListOption = client.MatchingLabels{sceneLabel: s.name}

@@ -146,6 +146,10 @@ func (s *surge) coverDrains(ctx context.Context) (busy bool, err error) {
 			continue
 		}
 		holds[node.Name] = map[types.NamespacedName]bool{}
+		if len(watch.List[*karpv1.NodePool](s.state)) == 0 {
+			// The fleet is being taken down, and no node would come for an added pod.
+			continue
+		}
 		for name, pod := range s.atRisk(node, standings()) {
 			wait, raiseErr := s.raise(ctx, pod)
 			// A drain cannot be called off, so an objection only ends the wait.
