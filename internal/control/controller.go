@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -103,6 +104,9 @@ func New(c client.WithWatch, providers []provider.Provider, options Options) *Co
 		controller.providers[p.ClassKind()] = p
 	}
 	controller.state = watch.New(watch.Config{Class: controller.classOf, Settings: options.Settings, Notify: controller.dispatch})
+	controller.events.nodeOf = func(claim *karpv1.NodeClaim) *corev1.Node {
+		return controller.state.Machine(watch.ID{Claim: claim.Name}).Node
+	}
 	return controller
 }
 
@@ -158,7 +162,9 @@ func (c *Controller) dispatch(change watch.Change) {
 	case watch.PodPending:
 		c.podPending.raise()
 	case watch.PodStarted:
-		c.metrics.podStartup.Observe(change.Took.Seconds())
+		if !c.options.Shadow {
+			c.metrics.podStartup.Observe(change.Took.Seconds())
+		}
 	case watch.PromisesChanged:
 		c.promisesChanged.raise()
 	case watch.PoolsChanged:

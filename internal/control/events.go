@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,11 +13,19 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	"joiner.dev/joiner/internal/watch"
 )
 
 // repeatAfter is how long the same event on the same object is not sent again.
 const repeatAfter = 5 * time.Minute
+
+// alsoOnNode are the reasons that Karpenter's users look for on the Node as well as on its claim.
+var alsoOnNode = []string{
+	"DisruptionBlocked", "DisruptionTerminating", "Unconsolidatable", "NodeRepairBlocked", "TerminationGracePeriodExpiring",
+	"SpotInterrupted", "SpotRebalanceRecommendation", "CapacityReservationInstanceInterrupted",
+	"InstanceStopping", "InstanceTerminating", "InstanceUnhealthy", "TerminatingOnInterruption",
+}
 
 // events sends Kubernetes events. They are dropped unless runEvents is running.
 type events struct {
@@ -24,6 +33,8 @@ type events struct {
 	recorder    record.EventRecorder
 	// perPod keeps a burst of thousands of pods from becoming thousands of writes.
 	perPod *rate.Limiter
+	// nodeOf returns a claim's Node, or nil.
+	nodeOf func(*karpv1.NodeClaim) *corev1.Node
 
 	mu     sync.Mutex
 	sent   map[eventKey]time.Time
@@ -63,6 +74,10 @@ func (e *events) inBulk(pod watch.Pod, eventType, reason, message string) {
 }
 
 func (e *events) send(object client.Object, eventType, reason, message string, limiter *rate.Limiter) {
+	var node *corev1.Node
+	if claim, ok := object.(*karpv1.NodeClaim); ok && slices.Contains(alsoOnNode, reason) {
+		node = e.nodeOf(claim)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now, key := time.Now(), eventKey{object.GetUID(), reason, message}
@@ -71,6 +86,9 @@ func (e *events) send(object client.Object, eventType, reason, message string, l
 	}
 	e.sent[key] = now
 	e.recorder.Event(object, eventType, reason, message)
+	if node != nil {
+		e.recorder.Event(node, eventType, reason, message)
+	}
 	if now.Sub(e.pruned) > repeatAfter {
 		e.pruned = now
 		for key, at := range e.sent {

@@ -160,6 +160,9 @@ func (m *machine) launchFailed(ctx context.Context, cause error) (time.Duration,
 		m.state.RefreshPools()
 		return 0, m.giveUp(ctx, "InsufficientCapacityError", fmt.Sprintf("%s: %v", reason, cause))
 	}
+	if reason == "NodeClassNotReady" {
+		m.events.warn(m.Claim, reason, cause.Error())
+	}
 	m.log.Warn("launch failed", "claim", m.Claim.Name, "reason", reason, "error", cause)
 	// A few tries come first, so that a claim that outlived an outage of ours is not given up on one error.
 	age := time.Since(m.Claim.CreationTimestamp.Time)

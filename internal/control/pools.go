@@ -14,6 +14,7 @@ import (
 
 	"joiner.dev/joiner/api/condition"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
+	"joiner.dev/joiner/internal/fit"
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/watch"
 )
@@ -26,15 +27,19 @@ func (c *Controller) runPools(ctx context.Context) error {
 		pools, snapshot := watch.List[*karpv1.NodePool](c.state), c.state.Snapshot()
 		c.health.keepOnly(pools)
 		usage, reread := usageOf(snapshot), c.health.classesChanged.Swap(false)
+		foreign := c.foreignClaims()
 		errs := []error{c.updateBuffers(ctx), c.updateOverlays(ctx)}
 		for _, pool := range pools {
 			if c.providerOf(pool.Spec.Template.Spec.NodeClassRef) != nil && pool.DeletionTimestamp == nil {
-				errs = append(errs, client.IgnoreNotFound(c.updatePool(ctx, pool, usage[pool.Name], reread)))
+				errs = append(errs, client.IgnoreNotFound(c.updatePool(ctx, pool, usage[pool.Name], foreign[pool.Name], reread)))
 			}
 		}
 		current := map[string]*model.Pool{}
 		for _, pool := range snapshot.Pools {
 			current[pool.Name] = pool
+			if pool != seen[pool.Name] {
+				c.warnIfBarren(pool)
+			}
 			if pool != seen[pool.Name] && len(snapshot.Pending) > 0 || staticShortfall(pool, usage[pool.Name]) {
 				c.podPending.raise()
 			}
@@ -43,6 +48,13 @@ func (c *Controller) runPools(ctx context.Context) error {
 		seen = current
 		return 0, errors.Join(errs...)
 	})
+}
+
+// warnIfBarren tells the owner of a pool whose requirements leave it nothing to launch.
+func (c *Controller) warnIfBarren(pool *model.Pool) {
+	if source := c.state.SourceOf(pool); source != nil && len(pool.Types) > 0 && !fit.CanLaunch(pool) {
+		c.events.warn(source, "NoCompatibleInstanceTypes", "The pool's requirements rule out every instance type of its class")
+	}
 }
 
 // usage is what counts against a pool's limits.
@@ -74,8 +86,8 @@ func (c *Controller) validate(pool *karpv1.NodePool) error {
 	return pool.Validate().ToAggregate()
 }
 
-func (c *Controller) updatePool(ctx context.Context, pool *karpv1.NodePool, used usage, rereadClass bool) error {
-	pool, err := c.stamp(ctx, pool)
+func (c *Controller) updatePool(ctx context.Context, pool *karpv1.NodePool, used usage, foreign []*karpv1.NodeClaim, rereadClass bool) error {
+	pool, err := c.stamp(ctx, pool, foreign)
 	if err != nil {
 		return err
 	}
@@ -161,29 +173,53 @@ func (c *Controller) classGeneration(ctx context.Context, ref karpv1.NodeClassRe
 	return class.Generation
 }
 
-// stamp writes the pool's hash. When the last one was of another version, its claims are restamped first,
-// so that a crash in between leaves the work to be done again. Those that had drifted stay so.
-func (c *Controller) stamp(ctx context.Context, pool *karpv1.NodePool) (*karpv1.NodePool, error) {
-	hash := PoolHash(pool)
-	if pool.Annotations[karpv1.AnnotationNodePoolHashVersion] != PoolHashVersion {
-		err := errors.Join(inParallel(watch.List[*karpv1.NodeClaim](c.state), func(claim *karpv1.NodeClaim) error {
-			if poolOf(claim) != pool.Name || claim.Annotations[karpv1.AnnotationNodePoolHashVersion] == PoolHashVersion {
-				return nil
+// stamp writes the pool's hash. Claims of another version are restamped first, since the pool's old hash
+// is the record of which had drifted from it. Those stay so.
+func (c *Controller) stamp(ctx context.Context, pool *karpv1.NodePool, foreign []*karpv1.NodeClaim) (*karpv1.NodePool, error) {
+	err := errors.Join(inParallel(foreign, func(claim *karpv1.NodeClaim) error {
+		_, err := edit(ctx, c, claim, func(claim *karpv1.NodeClaim) {
+			if !hadDrifted(claim, pool) {
+				metav1.SetMetaDataAnnotation(&claim.ObjectMeta, karpv1.AnnotationNodePoolHash, PoolHash(pool))
 			}
-			_, err := edit(ctx, c, claim, func(claim *karpv1.NodeClaim) {
-				metav1.SetMetaDataAnnotation(&claim.ObjectMeta, karpv1.AnnotationNodePoolHashVersion, PoolHashVersion)
-				if !condition.IsTrue(claim, karpv1.ConditionDrifted) {
-					claim.Annotations[karpv1.AnnotationNodePoolHash] = hash
-				}
-			})
-			return client.IgnoreNotFound(err)
-		})...)
-		if err != nil {
-			return pool, err
-		}
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, karpv1.AnnotationNodePoolHashVersion, PoolHashVersion)
+		})
+		return client.IgnoreNotFound(err)
+	})...)
+	if err != nil {
+		return pool, err
 	}
 	return edit(ctx, c, pool, func(pool *karpv1.NodePool) {
 		metav1.SetMetaDataAnnotation(&pool.ObjectMeta, karpv1.AnnotationNodePoolHash, PoolHash(pool))
 		metav1.SetMetaDataAnnotation(&pool.ObjectMeta, karpv1.AnnotationNodePoolHashVersion, PoolHashVersion)
 	})
+}
+
+// foreignClaims returns, by pool, the claims whose hash is of another version.
+func (c *Controller) foreignClaims() map[string][]*karpv1.NodeClaim {
+	foreign := map[string][]*karpv1.NodeClaim{}
+	for _, claim := range watch.List[*karpv1.NodeClaim](c.state) {
+		if claim.Annotations[karpv1.AnnotationNodePoolHashVersion] != PoolHashVersion {
+			foreign[poolOf(claim)] = append(foreign[poolOf(claim)], claim)
+		}
+	}
+	return foreign
+}
+
+// hadDrifted reports whether another controller's claim no longer matched its pool's template.
+// Any other kind of drift is found again, or has passed.
+func hadDrifted(claim *karpv1.NodeClaim, pool *karpv1.NodePool) bool {
+	if c := condition.Get(claim, karpv1.ConditionDrifted); c != nil && c.Status == metav1.ConditionTrue && c.Reason == "NodePoolDrifted" {
+		return true
+	}
+	version, stamped := claim.Annotations[karpv1.AnnotationNodePoolHashVersion]
+	return stamped && version == pool.Annotations[karpv1.AnnotationNodePoolHashVersion] &&
+		claim.Annotations[karpv1.AnnotationNodePoolHash] != pool.Annotations[karpv1.AnnotationNodePoolHash]
+}
+
+// PoolDrift returns why a launched claim would be found to differ from its pool, whoever stamped it, or "".
+func PoolDrift(claim *karpv1.NodeClaim, source *karpv1.NodePool, node *model.Node, pool *model.Pool) string {
+	if hadDrifted(claim, source) {
+		return "NodePoolDrifted"
+	}
+	return poolDrift(claim, node, pool, PoolHash(source))
 }

@@ -112,3 +112,9 @@ func MeetsPool(pool *model.Pool, labels map[string]string) bool {
 		return !meets(r, value, ok)
 	})
 }
+
+// CanLaunch reports whether any offering, in stock or not, meets a pool's requirements.
+func CanLaunch(pool *model.Pool) bool {
+	machine, _ := splitRequirements(pool)
+	return len(choicesMeeting(pool, machine)) > 0
+}
