@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"joiner.dev/joiner/internal/cli"
+	"joiner.dev/joiner/internal/cli/adopt"
 	"joiner.dev/joiner/internal/cli/catalog"
 	"joiner.dev/joiner/internal/cli/cluster"
 	"joiner.dev/joiner/internal/cli/convert"
@@ -31,6 +32,6 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(run.Command(), plan.Command(), explain.Command(), top.Command(), doctor.Command(),
 		convert.Command(), cluster.Command(release.Helm{}), host.Command(), catalog.Command())
-	root.AddCommand(adoptCommands()...)
+	root.AddCommand(adopt.Commands()...)
 	return root
 }

@@ -64,7 +64,8 @@ func (e *exam) judgeController(ctx context.Context) verdict {
 }
 
 func (e *exam) isHeld(lease coordinationv1.LeaseSpec) bool {
-	duration := time.Duration(aws.ToInt32(lease.LeaseDurationSeconds)) * time.Second
+	// An adopted cluster's Lease outlasts its holder, to keep Karpenter out.
+	duration := min(time.Duration(aws.ToInt32(lease.LeaseDurationSeconds))*time.Second, leaseSlack)
 	return aws.ToString(lease.HolderIdentity) != "" && lease.RenewTime != nil && e.age(lease.RenewTime.Time) < duration+leaseSlack
 }
 

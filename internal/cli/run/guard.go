@@ -13,10 +13,12 @@ import (
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"joiner.dev/joiner/internal/adopt"
 )
 
 const (
-	leaseDuration = 15 * time.Second
+	leaseDuration = adopt.LeaseDuration
 	// leaseMargin is left for a write that has passed the guard to arrive before the Lease can change hands.
 	leaseMargin = 3 * time.Second
 )
@@ -58,7 +60,7 @@ type lease struct {
 	heldUntil atomic.Pointer[time.Time]
 }
 
-func newLease(config *rest.Config, namespace, name string) (*lease, error) {
+func newLease(config *rest.Config, namespace, name string, turn *turn) (*lease, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = 5 * time.Second
 	client, err := coordinationv1.NewForConfig(config)
@@ -69,9 +71,10 @@ func newLease(config *rest.Config, namespace, name string) (*lease, error) {
 	if err != nil {
 		return nil, err
 	}
+	turn.LeaseInterface, turn.identity = client.Leases(namespace), host+adopt.HolderMark+string(uuid.NewUUID())
 	return &lease{Interface: &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Client: client,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_joiner_" + string(uuid.NewUUID())},
+		LeaseMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Client: turn,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: turn.identity},
 	}}, nil
 }
 

@@ -9,12 +9,14 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -28,6 +30,7 @@ import (
 	bufferv1 "joiner.dev/joiner/api/autoscaling/v1beta1"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	overlayv1 "joiner.dev/joiner/api/karpenter/v1alpha1"
+	"joiner.dev/joiner/internal/adopt"
 	"joiner.dev/joiner/internal/cli"
 	"joiner.dev/joiner/internal/control"
 	"joiner.dev/joiner/internal/version"
@@ -95,7 +98,9 @@ func (s *settings) run(ctx context.Context, config *rest.Config) error {
 	}
 	config.QPS, config.Burst, config.UserAgent = float32(s.qps), s.burst, "joiner/"+version.Version
 
-	mgr, err := s.newManager(config)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	mgr, err := s.newManager(ctx, config, stop)
 	if err != nil {
 		return err
 	}
@@ -119,7 +124,8 @@ func (s *settings) run(ctx context.Context, config *rest.Config) error {
 }
 
 // newManager sets up leader election, and the guard that every write has to pass.
-func (s *settings) newManager(config *rest.Config) (manager.Manager, error) {
+// It calls stop when it is Karpenter's turn to act.
+func (s *settings) newManager(ctx context.Context, config *rest.Config, stop func()) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientscheme.AddToScheme(scheme), api.AddToScheme(scheme)); err != nil {
 		return nil, err
@@ -132,7 +138,11 @@ func (s *settings) newManager(config *rest.Config) (manager.Manager, error) {
 	case s.control.Shadow:
 		s.control.Permit = func() error { return errShadow }
 	case !s.disableElection:
-		lock, err := newLease(config, s.leaseNamespace, s.leaseName)
+		turn := &turn{log: s.control.Log, stepDown: stop}
+		lock, err := newLease(config, s.leaseNamespace, s.leaseName, turn)
+		if err == nil && slices.Contains(s.providers, "ec2") {
+			err = turn.watchKarpenter(ctx, config, types.NamespacedName{Namespace: s.leaseNamespace, Name: s.leaseName})
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -179,6 +189,9 @@ func requireKind(c client.Client, example client.Object) error {
 	_, err = c.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	switch {
 	case meta.IsNoMatchError(err):
+		if _, betaErr := c.RESTMapper().RESTMapping(kind.GroupKind(), "v1beta1"); betaErr == nil && kind.Version == "v1" {
+			return adopt.ErrBeta
+		}
 		return fmt.Errorf("the cluster does not serve %s in %s: %w", kind.Kind, kind.GroupVersion(), errNoCRD)
 	case err != nil:
 		return fmt.Errorf("asking the API server for %s: %w (try: joiner doctor)", kind.Kind, err)
