@@ -167,6 +167,7 @@ func (c *Cluster) await(ctx context.Context, what string, done func() (bool, err
 func (c *Cluster) awaitFor(ctx context.Context, timeout time.Duration, what string, done func() (bool, error)) error {
 	deadline := time.Now().Add(timeout)
 	for polls := 0; ; polls++ {
+		asked := time.Now()
 		finished, err := done()
 		switch {
 		case finished && err == nil:
@@ -179,7 +180,7 @@ func (c *Cluster) awaitFor(ctx context.Context, timeout time.Duration, what stri
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("interrupted while waiting for %s; run the command again to finish", what)
-		case <-time.After(pollEvery):
+		case <-time.After(max(pollEvery, 2*time.Since(asked))): // Some polls read a whole cluster.
 		}
 	}
 }

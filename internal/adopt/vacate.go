@@ -123,24 +123,24 @@ func (c *Cluster) planFor(ctx context.Context, node string) (plan *model.Plan, n
 
 // awaitRoom waits until a node's pods fit on ready nodes, or else until all that Joiner has bought is ready.
 func (c *Cluster) awaitRoom(ctx context.Context, node string) error {
-	began := time.Now()
+	quietSince := time.Now()
 	return c.await(ctx, "room for the pods of "+node, func() (bool, error) {
 		var claims karpv1.NodeClaimList
-		if err := c.list(ctx, &claims); err != nil || slices.ContainsFunc(claims.Items, func(claim karpv1.NodeClaim) bool {
-			return isEC2(claim.Spec.NodeClassRef) && claim.DeletionTimestamp == nil && !condition.IsTrue(&claim, karpv1.ConditionInitialized)
-		}) {
-			began = time.Now()
-			return false, err
-		}
 		plan, noPlace, err := c.planFor(ctx, node)
 		if err == nil && noPlace != "" {
 			err = errors.New(noPlace)
 		}
-		if err != nil {
+		if err := errors.Join(err, c.list(ctx, &claims)); err != nil {
 			return false, err
 		}
+		if len(claims.Items) == 0 || slices.ContainsFunc(claims.Items, func(claim karpv1.NodeClaim) bool {
+			return isEC2(claim.Spec.NodeClassRef) && claim.DeletionTimestamp == nil && !condition.IsTrue(&claim, karpv1.ConditionInitialized)
+		}) {
+			quietSince = time.Now()
+		}
+		fits := len(plan.Nodes) == 0 && !slices.ContainsFunc(plan.Existing, func(p model.Placement) bool { return p.Node.Phase != model.Ready })
 		// This plan is made afresh, and may miss the tight fit for which Joiner bought.
-		return len(plan.Nodes) == 0 || len(claims.Items) > 0 && time.Since(began) > reactWithin, nil
+		return fits || time.Since(quietSince) > reactWithin, nil
 	})
 }
 
