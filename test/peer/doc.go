@@ -1,0 +1,2 @@
+// Package peer tests Joiner against the real Karpenter. `make test-peer` runs it.
+package peer
