@@ -173,6 +173,9 @@ func TestShadowAdoptAndHandBack(t *testing.T) {
 		if len(h.LiveInstances()) >= nodes {
 			return errors.New("no node has gone")
 		}
+		if h.Kubectl("get", "events", "-o", "name", "--field-selector=involvedObject.kind=Node,reason=DisruptionTerminating") == "" {
+			return errors.New("no Node has the event that Karpenter would give it")
+		}
 		return nil
 	})
 
