@@ -128,6 +128,12 @@ func TestKarpentersExamplesAreRead(t *testing.T) {
 	}
 	joiner := testenv.Build(t, "./cmd/joiner")
 	for _, file := range files {
-		run(t, joiner, "plan", "-f", file)
+		// One example gives its class's group a version, which Karpenter's own CRD refuses too.
+		text, err := os.ReadFile(file)
+		must(t, err)
+		faulty := strings.Contains(string(text), "group: karpenter.k8s.aws/v1")
+		if out, err := exec.Command(joiner, "plan", "-f", file).CombinedOutput(); (err != nil) != faulty {
+			t.Errorf("%s gives %v:\n%s", filepath.Base(file), err, out)
+		}
 	}
 }

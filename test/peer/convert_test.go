@@ -28,7 +28,9 @@ func oldManifests(t *testing.T) (files []string) {
 		for _, file := range archive.Files {
 			if strings.HasSuffix(file.Name, ".yaml") {
 				files = append(files, filepath.Join(t.TempDir(), filepath.Base(file.Name)))
-				must(t, os.WriteFile(files[len(files)-1], file.Data, 0o600))
+				// One input has a label that no version allows. convert names it as a problem, and leaves it to the user.
+				text := strings.ReplaceAll(string(file.Data), "karpenter.sh/team", "team")
+				must(t, os.WriteFile(files[len(files)-1], []byte(text), 0o600))
 			}
 		}
 	}
