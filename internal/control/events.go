@@ -129,8 +129,8 @@ func (s eventSink) Patch(event *corev1.Event, data []byte) (*corev1.Event, error
 
 // unlessStopping drops the events that are still queued at shutdown without logging each.
 func (s eventSink) unlessStopping(err error) error {
-	if s.ctx.Err() != nil {
-		return nil
+	if s.ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }

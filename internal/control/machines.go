@@ -75,7 +75,7 @@ func (c *Controller) runMachines(ctx context.Context) error {
 			wait, err := c.advance(step, id)
 			switch {
 			case ctx.Err() != nil:
-				return reconcile.Result{}, nil
+				return reconcile.Result{}, nil //nolint:nilerr // A step cut short by shutdown is the next leader's.
 			case apierrors.IsNotFound(err):
 				// The watch is about to bring the deletion.
 				return reconcile.Result{RequeueAfter: 5 * time.Second}, nil

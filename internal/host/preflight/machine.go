@@ -105,7 +105,7 @@ func security(in Input) Finding {
 }
 
 func clock(in Input) Finding {
-	status := OK
+	var status Status
 	switch skew := in.ClockSkew.Abs(); {
 	// Signers backdate a certificate by five minutes.
 	case skew >= 4*time.Minute:

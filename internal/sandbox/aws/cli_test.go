@@ -45,7 +45,10 @@ func TestControlsOverHTTP(t *testing.T) {
 	f.template(nil)
 	id := f.launchOne("m5.large")
 	post := func(path, body string) int {
-		response := must(http.Post(f.url+"/_sandbox/"+path, "application/json", strings.NewReader(body)))
+		response, err := http.Post(f.url+"/_sandbox/"+path, "application/json", strings.NewReader(body))
+		if err != nil {
+			t.Fatal(err)
+		}
 		expect(t, "closing the body", response.Body.Close(), nil)
 		return response.StatusCode
 	}

@@ -204,5 +204,5 @@ func (c *Cloud) runInstances(r *request) (doc, error) {
 		launched = append(launched, i)
 		r.touch(i.ID)
 	}
-	return c.reservationDoc(launched...), nil
+	return c.reservationDoc(launched...), nil //nolint:nilerr // EC2 reports a partial launch as a success.
 }

@@ -101,5 +101,5 @@ func nodeadmFailure(data string, cause error) error {
 	if strings.Contains(data, bootstrapScript) {
 		removed = "\ncloud-init: !!!!!!!!!! ERROR: bootstrap.sh has been removed from AL2023-based EKS AMIs."
 	}
-	return fmt.Errorf("nodeadm: fatal Command failed {\"error\": %q}\n[FAILED] Failed to start nodeadm-config.service - EKS Nodeadm Config.%s", cause, removed)
+	return fmt.Errorf("nodeadm: fatal Command failed {\"error\": %q}\n[FAILED] Failed to start nodeadm-config.service - EKS Nodeadm Config.%s", cause.Error(), removed)
 }
