@@ -94,6 +94,7 @@ type Controller struct {
 
 // New returns a controller. The client must not cache, and its scheme must know Joiner's kinds.
 func New(c client.WithWatch, providers []provider.Provider, options Options) *Controller {
+	options.Settings.UnsteeredMoves = !options.steersMoves()
 	controller := &Controller{
 		options: options, log: options.Log, client: c, providers: map[schema.GroupKind]provider.Provider{},
 		events: newEvents(c.Scheme()), metrics: newMetrics(), machines: newMachineQueue(),

@@ -23,8 +23,10 @@ import (
 //
 // A failed attempt clears a nomination, and each node that opens or nomination that clears makes the scheduler
 // try every pending pod again. So nodes are released together, and nominated to only just before.
+//
+// A replacement stays held until the pods that it was bought for have been evicted and have come back.
 const (
-	// longestHold bounds a hold, in case the node needs a pod that the cordon keeps out to become ready.
+	// longestHold bounds a hold, in case the node needs a pod that the cordon keeps out, or evictions are held up.
 	longestHold = 90 * time.Second
 	// A ready node waits this long for the others of its plan, and longer if its pods depend on theirs.
 	gatherFor, gatherSpreadFor = 3 * time.Second, 20 * time.Second
@@ -63,6 +65,9 @@ func (c *Controller) runSteering(ctx context.Context) error {
 	defer s.leave(ctx)
 	return c.repeat(ctx, "steering", c.promisesChanged, 20*time.Millisecond, s.pass)
 }
+
+// steersMoves is false with surge, whose added pod must start on the replacement before anything is evicted.
+func (o *Options) steersMoves() bool { return o.Steering && !o.Surge }
 
 // shouldHold reports whether a node could be taken by pods that were planned for another.
 func (c *Controller) shouldHold(id watch.ID) bool {
@@ -187,10 +192,9 @@ func (s *steering) toRelease(targets []watch.Target) (pointless, ready []watch.T
 		if !isHeld(t.Node) {
 			continue
 		}
-		// An unreadable time is the zero time, long past.
-		since, _ := time.Parse(time.RFC3339, t.Node.Annotations[order.HeldAnnotation])
 		switch {
-		case !s.options.Steering || len(t.Pods) == 0 || t.View.Phase != model.Ready && time.Since(since) > longestHold:
+		case s.awaitsEvictions(t):
+		case !s.options.Steering || len(t.Pods) == 0 || t.View.Phase != model.Ready && time.Since(heldSince(t.Node)) > longestHold:
 			pointless = append(pointless, t)
 		case t.View.Phase == model.Ready:
 			ready, longest = append(ready, t), max(longest, time.Since(s.nodes[t.ID].ready))
@@ -212,6 +216,20 @@ func (s *steering) toRelease(targets []watch.Target) (pointless, ready []watch.T
 	}
 	s.due = time.Time{}
 	return pointless, ready
+}
+
+// awaitsEvictions reports whether a held node should wait for more of the pods that are moving to it.
+func (s *steering) awaitsEvictions(t watch.Target) bool {
+	if !s.options.steersMoves() || t.Awaited == 0 || time.Since(heldSince(t.Node)) > longestHold {
+		return false
+	}
+	return !slices.ContainsFunc(t.Pods, func(pod watch.Promised) bool { return time.Since(pod.Made) > gatherFor })
+}
+
+// heldSince returns the zero time, long past, if the annotation cannot be read.
+func heldSince(node *corev1.Node) time.Time {
+	since, _ := time.Parse(time.RFC3339, node.Annotations[order.HeldAnnotation])
+	return since
 }
 
 func (s *steering) release(ctx context.Context, node *corev1.Node) error {

@@ -34,6 +34,8 @@ type Settings struct {
 	SpotToSpot bool
 	// IgnoreDaemonFit keeps a node although a DaemonSet's pod no longer fits on it.
 	IgnoreDaemonFit bool
+	// UnsteeredMoves says that replacements are open to any evicted pod, and not held for those planned on them.
+	UnsteeredMoves bool
 }
 
 // Phase is where a node is in its life.

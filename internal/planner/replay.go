@@ -16,6 +16,8 @@ type berth struct {
 	at          fit.Spot
 	room        []int64
 	allocatable *model.Resources
+	// awaits counts, by whole class, the pods that a planned node is held for.
+	awaits map[*fit.Class]int
 }
 
 // strandingCost estimates what more must be bought because evicted pods come back as new pods, which
@@ -42,13 +44,14 @@ func (d *disrupter) replay(sites []int, planned *outcome, pods []*fit.Class) flo
 	for _, site := range sites {
 		d.Vacate(site)
 	}
-	berths := d.berths(planned)
-	// The scheduler retries a pod when others have been bound, which may have evened out a spread.
-	for before := math.MaxInt; len(pods) > 0 && len(pods) < before; {
-		before = len(pods)
-		pods = slices.DeleteFunc(slices.Clone(pods), func(c *fit.Class) bool { return d.schedule(c, berths) })
+	open, bought := d.openBerths(planned), d.boughtBerths(planned)
+	if !d.Snapshot.Settings.UnsteeredMoves {
+		// Replacements are held, so only the pods that fit on no open node are steered to them.
+		pods = retrying(pods, func(c *fit.Class) bool { return d.schedule(c, open) })
+		pods = retrying(pods, func(c *fit.Class) bool { return d.steer(c, bought) })
 	}
-	if len(pods) == 0 {
+	berths := slices.Concat(open, bought)
+	if pods = retrying(pods, func(c *fit.Class) bool { return d.schedule(c, berths) }); len(pods) == 0 {
 		return 0
 	}
 	var stranded []model.PodGroup
@@ -65,7 +68,17 @@ func (d *disrupter) replay(sites []int, planned *outcome, pods []*fit.Class) flo
 	return d.costOf(extra.purchases)
 }
 
-func (d *disrupter) berths(planned *outcome) []berth {
+// retrying returns the pods that bind refuses. Like the scheduler, it tries a pod again when others
+// have been bound, which may have evened out a spread.
+func retrying(pods []*fit.Class, bind func(*fit.Class) bool) []*fit.Class {
+	for before := math.MaxInt; len(pods) > 0 && len(pods) < before; {
+		before = len(pods)
+		pods = slices.DeleteFunc(slices.Clone(pods), bind)
+	}
+	return pods
+}
+
+func (d *disrupter) openBerths(planned *outcome) []berth {
 	// The scheduler favours the emptiest nodes, so the others matter only where the plan needs them.
 	const emptiest = 100
 	sites := slices.Clone(d.roomy[max(0, len(d.roomy)-emptiest):])
@@ -76,17 +89,41 @@ func (d *disrupter) berths(planned *outcome) []berth {
 	berths := make([]berth, 0, len(sites))
 	for _, site := range slices.Compact(sites) {
 		if s := &d.Sites[site]; s.Open {
-			berths = append(berths, berth{fit.Spot{Site: site, Host: site}, s.Room, &s.Node.Allocatable})
-		}
-	}
-	for _, buy := range planned.purchases {
-		for range buy.copies {
-			s := &d.Sites[buy.choices[0]]
-			berths = append(berths, berth{fit.Spot{Site: buy.choices[0], Host: d.newHost()}, slices.Clone(s.Room), &s.Type.Allocatable})
+			berths = append(berths, berth{at: fit.Spot{Site: site, Host: site}, room: s.Room, allocatable: &s.Node.Allocatable})
 		}
 	}
 	d.steps += 20 * len(berths)
 	return berths
+}
+
+func (d *disrupter) boughtBerths(planned *outcome) []berth {
+	var berths []berth
+	for _, buy := range planned.purchases {
+		for range buy.copies {
+			s, awaits := &d.Sites[buy.choices[0]], map[*fit.Class]int{}
+			for _, share := range buy.pods {
+				awaits[d.whole(share.class)] += share.count
+			}
+			berths = append(berths, berth{fit.Spot{Site: buy.choices[0], Host: d.newHost()}, slices.Clone(s.Room), &s.Type.Allocatable, awaits})
+		}
+	}
+	d.steps += 20 * len(berths)
+	return berths
+}
+
+// whole returns the class of which classesFor made a part.
+func (d *disrupter) whole(part *fit.Class) *fit.Class { return d.classOf[part.Members[0].Class] }
+
+// steer binds one pod to a new node that awaits one of its class.
+func (d *disrupter) steer(c *fit.Class, bought []berth) bool {
+	whole := d.whole(c)
+	for i, b := range bought {
+		if b.awaits[whole] > 0 && d.schedule(c, bought[i:i+1]) {
+			b.awaits[whole]--
+			return true
+		}
+	}
+	return false
 }
 
 // schedule binds one pod by the scheduler's default scores: least allocated, and balanced.

@@ -40,11 +40,15 @@ type pod struct {
 	// source is kept only for a pod with volumes, whose class follows other objects.
 	source  *corev1.Pod
 	started bool
+	// judged is set once kube-scheduler has bound or refused the pod.
+	judged bool
 
 	promise *Promise
 	// steeredTo is the node to which we last nominated the pod. Any other nomination is preemption's.
 	steeredTo  string
 	asideUntil time.Time
+	// vacantUntil is set only on a vacancy.
+	vacantUntil time.Time
 }
 
 // class is an interned PodClass. It lives for as long as a pod has it.
@@ -122,10 +126,17 @@ func (s *State) update(p *pod, next Pod) {
 	if next.State == ingest.Bound && (before.State == ingest.Unschedulable || before.State == ingest.Nominated) {
 		s.handOver(p, s.idOfNode(next.Node))
 	}
+	if p.promise != nil && before.State == ingest.Bound && (next.State == ingest.Gone || next.Class.Terminating) {
+		s.bequeath(p)
+	}
 	s.setClass(p, next.Class)
 	next.Class = p.class.PodClass
 	p.Pod = next
 
+	if !p.judged && (p.pending() || next.State == ingest.Bound) {
+		p.judged = true
+		s.succeed(p)
+	}
 	if p.promise != nil || p.steeredTo != "" {
 		s.config.Notify(Change{Kind: PromisesChanged})
 	}
@@ -152,7 +163,7 @@ func (s *State) update(p *pod, next Pod) {
 			s.podsChanged(s.idOfNode(side.Node), moved && next.Class.Role == model.Ordinary)
 		}
 	}
-	if !wasPending && p.pending() {
+	if !wasPending && p.pending() && p.promise == nil {
 		s.config.Notify(Change{Kind: PodPending})
 	}
 }

@@ -147,7 +147,11 @@ func (s *State) dropBrokenPromises() {
 		n := s.view(id)
 		closed := n == nil || n.Phase == model.Leaving || n.Phase == model.NotReady
 		for p := range pods {
-			if closed || !s.needsPlace(p) {
+			switch {
+			case !closed && s.needsPlace(p):
+			case p.isVacancy():
+				s.endVacancy(p)
+			default:
 				s.withdraw(p)
 			}
 		}
@@ -155,6 +159,9 @@ func (s *State) dropBrokenPromises() {
 }
 
 func (s *State) needsPlace(p *pod) bool {
+	if p.isVacancy() {
+		return s.config.Now().Before(p.vacantUntil)
+	}
 	if p.State != ingest.Bound {
 		return p.pending()
 	}
@@ -236,6 +243,8 @@ type Target struct {
 	ID   ID
 	View *model.Node
 	Pods []Promised
+	// Awaited counts the pods that are promised to it and have yet to be evicted, or to come back.
+	Awaited int
 }
 
 // Promised is a pending pod and its promise.
@@ -264,7 +273,7 @@ func (s *State) Targets() (targets []Target, strays []Promised) {
 	}
 	for id, promised := range pods {
 		slices.SortFunc(promised, func(a, b Promised) int { return byAge(&a.Pod, &b.Pod) })
-		targets = append(targets, Target{Machine: s.machine(id), ID: id, View: s.view(id), Pods: promised})
+		targets = append(targets, Target{Machine: s.machine(id), ID: id, View: s.view(id), Pods: promised, Awaited: len(s.promised[id]) - len(promised)})
 	}
 	slices.SortFunc(targets, func(a, b Target) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
 	for p := range s.steered {

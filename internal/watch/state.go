@@ -85,6 +85,7 @@ type State struct {
 	volumeUsers  map[*pod]struct{}
 	volumesStale bool
 	promised     sets[ID, *pod]
+	vacancies    sets[*class, *pod]
 	steered      map[*pod]struct{}
 
 	nodeOfMachine, claimOfMachine map[string]string
@@ -110,7 +111,7 @@ func New(config Config) *State {
 		config: config, index: ingest.NewIndex(),
 		delivered: map[reflect.Type]uint64{}, objects: map[reflect.Type]map[types.NamespacedName]client.Object{},
 		pods: map[types.NamespacedName]*pod{}, classes: map[string]*class{}, podsOn: sets[string, *pod]{},
-		volumeUsers: map[*pod]struct{}{}, promised: sets[ID, *pod]{}, steered: map[*pod]struct{}{},
+		volumeUsers: map[*pod]struct{}{}, promised: sets[ID, *pod]{}, vacancies: sets[*class, *pod]{}, steered: map[*pod]struct{}{},
 		nodeOfMachine: map[string]string{}, claimOfMachine: map[string]string{}, attachments: sets[string, string]{},
 		held: map[string]struct{}{}, notes: map[ID]*note{}, views: map[ID]*model.Node{},
 	}

@@ -22,7 +22,7 @@ import (
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func newState() *watch.State {
+func newState(now *time.Time) *watch.State {
 	size := model.Resources{CPU: 4000, Memory: 16 << 30, Pods: 58}
 	types := []*model.InstanceType{{
 		Name: "m5.xlarge", Capacity: size, Allocatable: size, Labels: map[string]string{"node.kubernetes.io/instance-type": "m5.xlarge"},
@@ -30,7 +30,7 @@ func newState() *watch.State {
 	}}
 	return watch.New(watch.Config{
 		Class: func(*karpv1.NodePool) provider.Class { return provider.Class{Types: types} },
-		Now:   func() time.Time { return epoch },
+		Now:   func() time.Time { return *now },
 	})
 }
 
@@ -42,6 +42,7 @@ type event struct {
 // server stands for an API server whose watches each lag by their own amount.
 type server struct {
 	state   *watch.State
+	now     time.Time
 	version uint64
 	objects map[string]client.Object
 	// undelivered has each kind's events, in order.
@@ -49,7 +50,9 @@ type server struct {
 }
 
 func newServer() *server {
-	return &server{state: newState(), objects: map[string]client.Object{}, undelivered: map[string][]event{}}
+	s := &server{now: epoch, objects: map[string]client.Object{}, undelivered: map[string][]event{}}
+	s.state = newState(&s.now)
+	return s
 }
 
 func kindOf(object client.Object) string { return fmt.Sprintf("%T", object) }
@@ -129,7 +132,7 @@ func TestIncrementalStateEqualsRebuiltState(t *testing.T) {
 			},
 			"compare": func(t *rapid.T) {
 				s.catchUp()
-				rebuilt := newState()
+				rebuilt := newState(&epoch)
 				for _, kind := range watch.Kinds(true, true) {
 					s.relist(rebuilt, kind)
 				}
