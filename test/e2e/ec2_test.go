@@ -38,6 +38,7 @@ func TestAFleetComesAndGoesUnderEitherPolicyAndOnAnAwkwardAWS(t *testing.T) {
 
 			h.Kubectl("delete", "-f", "testdata/one-per-node.yaml")
 			h.AwaitEmpty()
+			h.Cloud.LoseNextReply("iam:DeleteInstanceProfile", 1)
 			h.Kubectl("delete", "ec2nodeclass", "default", "--timeout="+harness.Patience.String())
 			if denials := h.Cloud.Denials(); len(denials) > 0 {
 				t.Errorf("IAM denied %+v", denials)

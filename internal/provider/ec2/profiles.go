@@ -125,7 +125,9 @@ func (p *Provider) deleteProfile(ctx context.Context, profile iamtypes.InstanceP
 			return err
 		}
 	}
-	_, err := p.aws.IAM.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})
+	// A profile that is gone has no path, so the policy would deny a retry after a lost reply. Callers look again first.
+	once := func(o *iam.Options) { o.Retryer = aws.NopRetryer{} }
+	_, err := p.aws.IAM.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name}, once)
 	if err != nil && awsapi.Code(err) != noSuchEntity {
 		return err
 	}
