@@ -198,7 +198,7 @@ func (d *disruption) replacementsReady(u *underway) (bool, error) {
 			return false, failure("was given up")
 		}
 		d.breaker.observe(m.Claim)
-		if view.Phase == model.Ready && condition.IsTrue(m.Claim, karpv1.ConditionInitialized) && m.Node != nil && (!m.Node.Spec.Unschedulable || isHeld(m.Node)) {
+		if view.Phase == model.Ready && condition.IsTrue(m.Claim, karpv1.ConditionInitialized) && m.Node != nil && !view.Cordoned {
 			continue
 		}
 		joined := condition.Get(m.Claim, karpv1.ConditionRegistered)
