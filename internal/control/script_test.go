@@ -62,7 +62,7 @@ func TestScenarios(t *testing.T) {
 			ts.Check(run(ts, ts.Value("scene").(scene), append(args, "", "", "", "")))
 		}
 	}
-	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: commands, Setup: func(env *testscript.Env) error {
+	setup := func(env *testscript.Env) error {
 		s, err := c.scene(strings.TrimPrefix(filepath.Base(env.WorkDir), "script-"))
 		env.Setenv("SCENE", s.name)
 		env.Values["scene"] = s
@@ -72,7 +72,12 @@ func TestScenarios(t *testing.T) {
 			}
 		})
 		return err
-	}})
+	}
+	// Other scenarios' events make kube-scheduler retry pods, and a failed attempt clears a nomination.
+	t.Run("alone", func(t *testing.T) {
+		testscript.Run(t, testscript.Params{Dir: "testdata/alone", Cmds: commands, Setup: setup})
+	})
+	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: commands, Setup: setup})
 }
 
 type scriptCommand func(ts *testscript.TestScript, s scene, args []string) error
