@@ -97,3 +97,20 @@ func TestParseWindowsNamesTheFault(t *testing.T) {
 		}
 	}
 }
+
+// Whatever the annotation says, it is refused, or its windows are open whenever NextOpening says so.
+func FuzzParseWindows(f *testing.F) {
+	f.Add(`[{schedule: "0 22 * * mon-fri", duration: 4h, timeZone: Europe/Berlin, reasons: [Drifted]}]`)
+	f.Add("- schedule: '@daily'\n  duration: 1m\n- schedule: '*/7 2 30 2 *'\n  duration: 90s\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		windows, err := ParseWindows(text)
+		if err != nil {
+			return
+		}
+		now := monday(12, 0)
+		at, found := NextOpening(model.DisruptionPolicy{Windows: windows}, 10, model.Drifted, now, 14*24*time.Hour)
+		if found && (at.Before(now) || !inWindow(windows, model.Drifted, at)) {
+			t.Errorf("no window is open at %s", at)
+		}
+	})
+}

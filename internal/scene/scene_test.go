@@ -79,3 +79,30 @@ func TestASavedSceneIsTheSameAndDecidesTheSame(t *testing.T) {
 		})
 	}
 }
+
+// Whatever the file, it is refused, or it can be planned for and saved again.
+func FuzzRead(f *testing.F) {
+	s := halfRunning("spread")
+	// A small seed is mutated to more purpose.
+	s.Nodes, s.Pending, s.Pools[0].Types = s.Nodes[:1], s.Pending[:1], s.Pools[0].Types[:2]
+	s.Nodes[0].Pods = s.Nodes[0].Pods[:2]
+	var seed strings.Builder
+	if err := (&scene.Scene{Snapshot: s}).Write(&seed); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed.String())
+	f.Fuzz(func(t *testing.T, text string) {
+		read, err := scene.Read(text)
+		if err != nil {
+			return
+		}
+		decisions(read.Snapshot)
+		var again strings.Builder
+		if err := read.Write(&again); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := scene.Read(again.String()); err != nil {
+			t.Errorf("what was saved again is refused: %v", err)
+		}
+	})
+}

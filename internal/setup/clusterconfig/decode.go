@@ -107,7 +107,13 @@ func (c *Config) decodeList(node *yaml.Node, into reflect.Value, path string) {
 	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
 	for i, item := range node.Content {
 		c.source.lines[index(path, i)] = item.Line
-		c.decode(item, into.Index(i), index(path, i))
+		element := into.Index(i)
+		// An item that cannot be read keeps its place, so that later faults name the right index.
+		if element.Kind() == reflect.Pointer {
+			element.Set(reflect.New(element.Type().Elem()))
+			element = element.Elem()
+		}
+		c.decode(item, element, index(path, i))
 	}
 }
 

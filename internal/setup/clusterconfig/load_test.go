@@ -75,3 +75,19 @@ func TestMetadataOutlivesOtherFaults(t *testing.T) {
 		t.Error("a misspelt region was passed over")
 	}
 }
+
+// Whatever the file, it is loaded or the error names it.
+func FuzzLoad(f *testing.F) {
+	cases, err := txtar.ParseFile("testdata/faults.txtar")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, c := range cases.Files {
+		f.Add(string(c.Data))
+	}
+	f.Fuzz(func(t *testing.T, rest string) {
+		if _, err := load(rest); err != nil && !strings.Contains(err.Error(), "stdin") {
+			t.Errorf("the error names no place: %v", err)
+		}
+	})
+}
