@@ -21,6 +21,7 @@ import (
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
 	"joiner.dev/joiner/internal/doctor"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/policy"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
@@ -126,7 +127,7 @@ func simulate(ctx context.Context, client *iam.Client, role string, scope policy
 	denied := map[string]bool{}
 	for _, resource := range slices.Sorted(maps.Keys(actions)) {
 		input := &iam.SimulatePrincipalPolicyInput{PolicySourceArn: &role, ActionNames: actions[resource], ResourceArns: []string{resource}, ContextEntries: contextOf(scope)}
-		results, err := awsapi.All(ctx, iam.NewSimulatePrincipalPolicyPaginator(client, input),
+		results, err := paged.All(ctx, iam.NewSimulatePrincipalPolicyPaginator(client, input),
 			func(page *iam.SimulatePrincipalPolicyOutput) []iamtypes.EvaluationResult {
 				return page.EvaluationResults
 			})

@@ -16,6 +16,8 @@ import (
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"joiner.dev/joiner/internal/paged"
 )
 
 // account reads AWS, and asks each question once. It is safe for concurrent use.
@@ -41,24 +43,6 @@ func newAccount(config aws.Config, clusterName string) *account {
 func remember[T any](a *account, question string, ask func() (T, error)) (T, error) {
 	answer, _ := a.answers.LoadOrStore(question, sync.OnceValues(ask))
 	return answer.(func() (T, error))()
-}
-
-type paginator[Page, Options any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*Options)) (Page, error)
-}
-
-// collect reads every page: any of them may be empty.
-func collect[T, Page, Options any](ctx context.Context, pages paginator[Page, Options], items func(Page) []T) ([]T, error) {
-	var all []T
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items(page)...)
-	}
-	return all, nil
 }
 
 func filter(name string, values ...string) []ec2types.Filter {
@@ -109,7 +93,7 @@ func (a *account) cluster(ctx context.Context) (*ekstypes.Cluster, error) {
 }
 
 func (a *account) clusterNames(ctx context.Context) ([]string, error) {
-	return collect(ctx, eks.NewListClustersPaginator(a.eks, nil), func(page *eks.ListClustersOutput) []string { return page.Clusters })
+	return paged.All(ctx, eks.NewListClustersPaginator(a.eks, nil), func(page *eks.ListClustersOutput) []string { return page.Clusters })
 }
 
 // accessEntry returns nil if the principal has none.
@@ -149,7 +133,7 @@ func (a *account) role(ctx context.Context, name string) (*iamtypes.Role, error)
 func (a *account) denied(ctx context.Context, roleARN string, actions ...string) ([]string, error) {
 	return remember(a, fmt.Sprint("rights ", roleARN, actions), func() ([]string, error) {
 		pages := iam.NewSimulatePrincipalPolicyPaginator(a.iam, &iam.SimulatePrincipalPolicyInput{PolicySourceArn: &roleARN, ActionNames: actions})
-		return collect(ctx, pages, func(page *iam.SimulatePrincipalPolicyOutput) (denied []string) {
+		return paged.All(ctx, pages, func(page *iam.SimulatePrincipalPolicyOutput) (denied []string) {
 			for _, result := range page.EvaluationResults {
 				// Without a request's context, the simulator takes conditions for refusals, an organisation's above all.
 				byOrganization := result.OrganizationsDecisionDetail != nil && !result.OrganizationsDecisionDetail.AllowedByOrganizations
@@ -164,7 +148,7 @@ func (a *account) denied(ctx context.Context, roleARN string, actions ...string)
 
 func (a *account) instances(ctx context.Context, filters []ec2types.Filter) ([]ec2types.Instance, error) {
 	pages := ec2.NewDescribeInstancesPaginator(a.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(1000))})
-	return collect(ctx, pages, func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
+	return paged.All(ctx, pages, func(page *ec2.DescribeInstancesOutput) (instances []ec2types.Instance) {
 		for _, reservation := range page.Reservations {
 			instances = append(instances, reservation.Instances...)
 		}
@@ -175,7 +159,7 @@ func (a *account) instances(ctx context.Context, filters []ec2types.Filter) ([]e
 func (a *account) subnets(ctx context.Context, filters []ec2types.Filter) ([]ec2types.Subnet, error) {
 	return remember(a, "subnets "+describeFilters(filters), func() ([]ec2types.Subnet, error) {
 		pages := ec2.NewDescribeSubnetsPaginator(a.ec2, &ec2.DescribeSubnetsInput{Filters: filters})
-		return collect(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
+		return paged.All(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
 	})
 }
 
@@ -189,7 +173,7 @@ func (a *account) subnetsByID(ctx context.Context, ids []string) ([]ec2types.Sub
 func (a *account) groups(ctx context.Context, filters []ec2types.Filter) ([]ec2types.SecurityGroup, error) {
 	return remember(a, "groups "+describeFilters(filters), func() ([]ec2types.SecurityGroup, error) {
 		pages := ec2.NewDescribeSecurityGroupsPaginator(a.ec2, &ec2.DescribeSecurityGroupsInput{Filters: filters})
-		return collect(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
+		return paged.All(ctx, pages, func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 	})
 }
 
@@ -203,35 +187,35 @@ func (a *account) groupsByID(ctx context.Context, ids []string) ([]ec2types.Secu
 func (a *account) images(ctx context.Context, owners []string, filters []ec2types.Filter) ([]ec2types.Image, error) {
 	return remember(a, fmt.Sprint("images ", owners, describeFilters(filters)), func() ([]ec2types.Image, error) {
 		pages := ec2.NewDescribeImagesPaginator(a.ec2, &ec2.DescribeImagesInput{Owners: owners, Filters: filters, IncludeDeprecated: new(true)})
-		return collect(ctx, pages, func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
+		return paged.All(ctx, pages, func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
 	})
 }
 
 func (a *account) routeTables(ctx context.Context, vpc string) ([]ec2types.RouteTable, error) {
 	return remember(a, "routes "+vpc, func() ([]ec2types.RouteTable, error) {
 		pages := ec2.NewDescribeRouteTablesPaginator(a.ec2, &ec2.DescribeRouteTablesInput{Filters: filter("vpc-id", vpc)})
-		return collect(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) []ec2types.RouteTable { return page.RouteTables })
+		return paged.All(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) []ec2types.RouteTable { return page.RouteTables })
 	})
 }
 
 func (a *account) natGateways(ctx context.Context, id string) ([]ec2types.NatGateway, error) {
 	return remember(a, "nat "+id, func() ([]ec2types.NatGateway, error) {
 		pages := ec2.NewDescribeNatGatewaysPaginator(a.ec2, &ec2.DescribeNatGatewaysInput{Filter: filter("nat-gateway-id", id)})
-		return collect(ctx, pages, func(page *ec2.DescribeNatGatewaysOutput) []ec2types.NatGateway { return page.NatGateways })
+		return paged.All(ctx, pages, func(page *ec2.DescribeNatGatewaysOutput) []ec2types.NatGateway { return page.NatGateways })
 	})
 }
 
 func (a *account) networkACLs(ctx context.Context, subnet string) ([]ec2types.NetworkAcl, error) {
 	return remember(a, "acl "+subnet, func() ([]ec2types.NetworkAcl, error) {
 		pages := ec2.NewDescribeNetworkAclsPaginator(a.ec2, &ec2.DescribeNetworkAclsInput{Filters: filter("association.subnet-id", subnet)})
-		return collect(ctx, pages, func(page *ec2.DescribeNetworkAclsOutput) []ec2types.NetworkAcl { return page.NetworkAcls })
+		return paged.All(ctx, pages, func(page *ec2.DescribeNetworkAclsOutput) []ec2types.NetworkAcl { return page.NetworkAcls })
 	})
 }
 
 func (a *account) vpcEndpoints(ctx context.Context, vpc string) ([]ec2types.VpcEndpoint, error) {
 	return remember(a, "endpoints "+vpc, func() ([]ec2types.VpcEndpoint, error) {
 		pages := ec2.NewDescribeVpcEndpointsPaginator(a.ec2, &ec2.DescribeVpcEndpointsInput{Filters: filter("vpc-id", vpc)})
-		return collect(ctx, pages, func(page *ec2.DescribeVpcEndpointsOutput) []ec2types.VpcEndpoint { return page.VpcEndpoints })
+		return paged.All(ctx, pages, func(page *ec2.DescribeVpcEndpointsOutput) []ec2types.VpcEndpoint { return page.VpcEndpoints })
 	})
 }
 

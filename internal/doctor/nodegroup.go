@@ -15,13 +15,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"joiner.dev/joiner/internal/bootstrap"
+	"joiner.dev/joiner/internal/paged"
 )
 
 const labelNodeGroup = "eks.amazonaws.com/nodegroup"
 
 func (e *exam) examineNodeGroups(ctx context.Context) {
 	pages := eks.NewListNodegroupsPaginator(e.aws.eks, &eks.ListNodegroupsInput{ClusterName: &e.aws.clusterName})
-	names, err := collect(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
+	names, err := paged.All(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
 	if err != nil {
 		e.add("node-group", "node groups", unchecked(err))
 	}

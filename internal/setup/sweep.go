@@ -11,6 +11,7 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
 )
@@ -43,7 +44,7 @@ func liveInstances(ctx context.Context, a *cloud.Account, keep func(cloud.Tags) 
 	filters := []ec2types.Filter{
 		cloud.Filter("tag:"+a.ClusterTag(), "owned"), cloud.Filter("instance-state-name", "pending", "running", "stopping", "stopped", "shutting-down"),
 	}
-	return cloud.All(ctx, ec2.NewDescribeInstancesPaginator(a.EC2, &ec2.DescribeInstancesInput{Filters: filters}), func(page *ec2.DescribeInstancesOutput) (ids []string) {
+	return paged.All(ctx, ec2.NewDescribeInstancesPaginator(a.EC2, &ec2.DescribeInstancesInput{Filters: filters}), func(page *ec2.DescribeInstancesOutput) (ids []string) {
 		for _, reservation := range page.Reservations {
 			for _, instance := range reservation.Instances {
 				if keep(cloud.EC2Tags(instance.Tags)) {
@@ -77,7 +78,7 @@ func (s *sweeper) instances(ctx context.Context) ([]engine.Change, error) {
 
 func (s *sweeper) classicBalancers(ctx context.Context) ([]engine.Change, error) {
 	client := s.account.ELB
-	names, err := cloud.All(ctx, elb.NewDescribeLoadBalancersPaginator(client, &elb.DescribeLoadBalancersInput{}), func(page *elb.DescribeLoadBalancersOutput) (names []string) {
+	names, err := paged.All(ctx, elb.NewDescribeLoadBalancersPaginator(client, &elb.DescribeLoadBalancersInput{}), func(page *elb.DescribeLoadBalancersOutput) (names []string) {
 		for _, balancer := range page.LoadBalancerDescriptions {
 			names = append(names, *balancer.LoadBalancerName)
 		}
@@ -102,7 +103,7 @@ func (s *sweeper) classicBalancers(ctx context.Context) ([]engine.Change, error)
 // balancers finds application and network load balancers, and then their target groups.
 func (s *sweeper) balancers(ctx context.Context) ([]engine.Change, error) {
 	client, deletions := s.account.ELBv2, map[string]engine.Change{}
-	balancers, err := cloud.All(ctx, elbv2.NewDescribeLoadBalancersPaginator(client, &elbv2.DescribeLoadBalancersInput{}), func(page *elbv2.DescribeLoadBalancersOutput) (arns []string) {
+	balancers, err := paged.All(ctx, elbv2.NewDescribeLoadBalancersPaginator(client, &elbv2.DescribeLoadBalancersInput{}), func(page *elbv2.DescribeLoadBalancersOutput) (arns []string) {
 		for _, b := range page.LoadBalancers {
 			arns = append(arns, *b.LoadBalancerArn)
 			deletions[*b.LoadBalancerArn] = engine.Deletion("LoadBalancer", *b.LoadBalancerName,
@@ -113,7 +114,7 @@ func (s *sweeper) balancers(ctx context.Context) ([]engine.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	targets, err := cloud.All(ctx, elbv2.NewDescribeTargetGroupsPaginator(client, &elbv2.DescribeTargetGroupsInput{}), func(page *elbv2.DescribeTargetGroupsOutput) (arns []string) {
+	targets, err := paged.All(ctx, elbv2.NewDescribeTargetGroupsPaginator(client, &elbv2.DescribeTargetGroupsInput{}), func(page *elbv2.DescribeTargetGroupsOutput) (arns []string) {
 		for _, t := range page.TargetGroups {
 			arns = append(arns, *t.TargetGroupArn)
 			deletions[*t.TargetGroupArn] = engine.Deletion("TargetGroup", *t.TargetGroupName,

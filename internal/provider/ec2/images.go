@@ -15,6 +15,7 @@ import (
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	"joiner.dev/joiner/internal/bootstrap"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 	"joiner.dev/joiner/internal/provider/ec2/market"
 )
@@ -197,7 +198,7 @@ func (p *Provider) describeImages(ctx context.Context, filters []ec2types.Filter
 	input := &ec2.DescribeImagesInput{
 		Filters: append(filters, filter("state", "available")), Owners: owners, IncludeDeprecated: aws.Bool(true), MaxResults: aws.Int32(1000),
 	}
-	images, err := awsapi.All(ctx, ec2.NewDescribeImagesPaginator(p.aws.EC2, input),
+	images, err := paged.All(ctx, ec2.NewDescribeImagesPaginator(p.aws.EC2, input),
 		func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
 	var all []candidate
 	for _, image := range images {

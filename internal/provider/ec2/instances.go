@@ -17,6 +17,7 @@ import (
 
 	"joiner.dev/joiner/internal/catalog"
 	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/provider"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
@@ -115,7 +116,7 @@ func notTerminated() ec2types.Filter {
 
 func (s *instances) describe(ctx context.Context, filters ...ec2types.Filter) ([]*instance, error) {
 	pager := ec2.NewDescribeInstancesPaginator(s.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(1000)})
-	return awsapi.All(ctx, pager, func(page *ec2.DescribeInstancesOutput) (found []*instance) {
+	return paged.All(ctx, pager, func(page *ec2.DescribeInstancesOutput) (found []*instance) {
 		for _, reservation := range page.Reservations {
 			for _, i := range reservation.Instances {
 				found = append(found, instanceFrom(i))

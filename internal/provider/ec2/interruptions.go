@@ -18,6 +18,7 @@ import (
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
 	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/provider"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
@@ -120,7 +121,7 @@ func (p *Provider) reportImpaired(ctx context.Context, handle noticeHandler) err
 		return err
 	}
 	pager := ec2.NewDescribeInstanceStatusPaginator(p.aws.EC2, &ec2.DescribeInstanceStatusInput{MaxResults: aws.Int32(1000)})
-	statuses, err := awsapi.All(ctx, pager, func(page *ec2.DescribeInstanceStatusOutput) []ec2types.InstanceStatus { return page.InstanceStatuses })
+	statuses, err := paged.All(ctx, pager, func(page *ec2.DescribeInstanceStatusOutput) []ec2types.InstanceStatus { return page.InstanceStatuses })
 	errs := []error{err}
 	for _, status := range statuses {
 		if id := aws.ToString(status.InstanceId); ours[id] != nil && (longImpaired(status.InstanceStatus) || longImpaired(status.SystemStatus)) {

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/policy"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
@@ -113,7 +114,7 @@ func (p *Provider) createProfile(ctx context.Context, class *awsv1.EC2NodeClass,
 }
 
 func (p *Provider) listProfiles(ctx context.Context, pathPrefix string) ([]iamtypes.InstanceProfile, error) {
-	return awsapi.All(ctx, iam.NewListInstanceProfilesPaginator(p.aws.IAM, &iam.ListInstanceProfilesInput{PathPrefix: &pathPrefix}),
+	return paged.All(ctx, iam.NewListInstanceProfilesPaginator(p.aws.IAM, &iam.ListInstanceProfilesInput{PathPrefix: &pathPrefix}),
 		func(page *iam.ListInstanceProfilesOutput) []iamtypes.InstanceProfile { return page.InstanceProfiles })
 }
 

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
 
@@ -53,7 +54,7 @@ func (p *Provider) resolveSubnets(ctx context.Context, r *resolved) error {
 		if len(input.Filters) == 0 {
 			return errEmptyTerm
 		}
-		found, err := awsapi.All(ctx, ec2.NewDescribeSubnetsPaginator(p.aws.EC2, input),
+		found, err := paged.All(ctx, ec2.NewDescribeSubnetsPaginator(p.aws.EC2, input),
 			func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
 		if err != nil {
 			return err
@@ -82,7 +83,7 @@ func (p *Provider) resolveSecurityGroups(ctx context.Context, r *resolved) error
 		if len(input.Filters) == 0 {
 			return errEmptyTerm
 		}
-		found, err := awsapi.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(p.aws.EC2, input),
+		found, err := paged.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(p.aws.EC2, input),
 			func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 		if err != nil {
 			return err
@@ -111,7 +112,7 @@ func (p *Provider) resolveReservations(ctx context.Context, r *resolved) error {
 	}
 	asked := time.Now()
 	input := &ec2.DescribeCapacityReservationsInput{Filters: []ec2types.Filter{filter("state", "active")}, MaxResults: aws.Int32(1000)}
-	active, err := awsapi.All(ctx, ec2.NewDescribeCapacityReservationsPaginator(p.aws.EC2, input),
+	active, err := paged.All(ctx, ec2.NewDescribeCapacityReservationsPaginator(p.aws.EC2, input),
 		func(page *ec2.DescribeCapacityReservationsOutput) []ec2types.CapacityReservation {
 			return page.CapacityReservations
 		})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	awsv1 "joiner.dev/joiner/api/aws/v1"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
 
@@ -81,7 +82,7 @@ func templateIsMissing(code string) bool {
 // Running instances do not need theirs, and one that is wanted again is made again.
 func (t *templates) sweep(ctx context.Context, cluster string, unwanted func(ec2types.LaunchTemplate, time.Duration) bool) error {
 	input := &ec2.DescribeLaunchTemplatesInput{Filters: ourFilters(cluster), MaxResults: aws.Int32(200)}
-	all, err := awsapi.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(t.ec2, input),
+	all, err := paged.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(t.ec2, input),
 		func(page *ec2.DescribeLaunchTemplatesOutput) []ec2types.LaunchTemplate { return page.LaunchTemplates })
 	if err != nil {
 		return err

@@ -103,25 +103,6 @@ func stillInUse(err error) bool {
 	return slices.Contains([]string{"DependencyViolation", "ResourceInUse", "ResourceInUseException", "InvalidIPAddress.InUse", "ScalingActivityInProgress"}, Code(err))
 }
 
-// Pages is the shape of the SDK's paginators.
-type Pages[Out, Options any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*Options)) (*Out, error)
-}
-
-// All gathers the items of every page.
-func All[Item, Out, Options any](ctx context.Context, pages Pages[Out, Options], items func(*Out) []Item) ([]Item, error) {
-	var all []Item
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items(page)...)
-	}
-	return all, nil
-}
-
 // Optional returns nil for an empty text, which is how the SDK leaves a field out.
 func Optional(text string) *string {
 	if text == "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/clusterconfig"
 	"joiner.dev/joiner/internal/setup/engine"
@@ -73,7 +74,7 @@ func (c *Cluster) lookEntry(ctx context.Context, want clusterconfig.AccessEntry)
 		edits.Update(fmt.Sprintf("user and groups %v", groups), cloud.Edit(client.UpdateAccessEntry,
 			&eks.UpdateAccessEntryInput{ClusterName: cluster, PrincipalArn: principal, KubernetesGroups: groups, Username: cloud.Optional(want.Username)}))
 	}
-	policies, err := cloud.All(ctx,
+	policies, err := paged.All(ctx,
 		eks.NewListAssociatedAccessPoliciesPaginator(client, &eks.ListAssociatedAccessPoliciesInput{ClusterName: cluster, PrincipalArn: principal}),
 		func(page *eks.ListAssociatedAccessPoliciesOutput) []ekstypes.AssociatedAccessPolicy {
 			return page.AssociatedAccessPolicies

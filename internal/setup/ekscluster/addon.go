@@ -12,6 +12,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/clusterconfig"
 	"joiner.dev/joiner/internal/setup/engine"
@@ -101,7 +102,7 @@ func (c *Cluster) addonRelease(ctx context.Context, want clusterconfig.Addon) (s
 	if want.Version == "" || !c.Exists() {
 		return want.Version, nil
 	}
-	releases, err := cloud.All(ctx,
+	releases, err := paged.All(ctx,
 		eks.NewDescribeAddonVersionsPaginator(c.Account.EKS, &eks.DescribeAddonVersionsInput{AddonName: &want.Name, KubernetesVersion: new(c.Version())}),
 		func(page *eks.DescribeAddonVersionsOutput) (all []string) {
 			for _, info := range page.Addons {

@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 )
 
@@ -62,8 +63,8 @@ func unlessAbsent(err error) error {
 // describer is the shape of the functions above.
 type describer[T any] = func(context.Context, *cloud.Account, string) (*T, error)
 
-func describeAll[T, Out any](ctx context.Context, a *cloud.Account, pages cloud.Pages[Out, eks.Options], names func(*Out) []string, describe describer[T]) ([]*T, error) {
-	list, err := cloud.All(ctx, pages, names)
+func describeAll[T, Out any](ctx context.Context, a *cloud.Account, pages paged.Pager[*Out, eks.Options], names func(*Out) []string, describe describer[T]) ([]*T, error) {
+	list, err := paged.All(ctx, pages, names)
 	if err != nil {
 		return nil, unlessAbsent(err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/clusterconfig"
 	"joiner.dev/joiner/internal/setup/engine"
@@ -219,7 +220,7 @@ func (c *Cluster) checkOffered(ctx context.Context) error {
 		return c.Config.Errorf("metadata.version", "EKS no longer creates clusters of Kubernetes %s; use a current version, such as %s", version, clusterconfig.DefaultVersion)
 	}
 	// If the list cannot be had, CreateCluster still has the last word.
-	offered, _ := cloud.All(ctx, eks.NewDescribeClusterVersionsPaginator(c.Account.EKS, &eks.DescribeClusterVersionsInput{}),
+	offered, _ := paged.All(ctx, eks.NewDescribeClusterVersionsPaginator(c.Account.EKS, &eks.DescribeClusterVersionsInput{}),
 		func(page *eks.DescribeClusterVersionsOutput) (versions []string) {
 			for _, v := range page.ClusterVersions {
 				if v.VersionStatus != ekstypes.VersionStatusUnsupported {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/policy"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
@@ -94,7 +95,7 @@ func deleteProviders(ctx context.Context, a *cloud.Account, others []iamtypes.Ro
 }
 
 func deleteProfiles(ctx context.Context, a *cloud.Account, doomed []iamtypes.Role, clusterGoes bool) ([]engine.Change, error) {
-	profiles, err := cloud.All(ctx, iam.NewListInstanceProfilesPaginator(a.IAM, &iam.ListInstanceProfilesInput{}),
+	profiles, err := paged.All(ctx, iam.NewListInstanceProfilesPaginator(a.IAM, &iam.ListInstanceProfilesInput{}),
 		func(page *iam.ListInstanceProfilesOutput) []iamtypes.InstanceProfile { return page.InstanceProfiles })
 	if err != nil {
 		return nil, err

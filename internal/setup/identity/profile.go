@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
 )
@@ -69,6 +70,6 @@ func SpotRole(a *cloud.Account) *engine.Step {
 }
 
 func listRoles(ctx context.Context, a *cloud.Account, path string) ([]iamtypes.Role, error) {
-	return cloud.All(ctx, iam.NewListRolesPaginator(a.IAM, &iam.ListRolesInput{PathPrefix: &path}),
+	return paged.All(ctx, iam.NewListRolesPaginator(a.IAM, &iam.ListRolesInput{PathPrefix: &path}),
 		func(page *iam.ListRolesOutput) []iamtypes.Role { return page.Roles })
 }

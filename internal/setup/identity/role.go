@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/policy"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
@@ -204,7 +205,7 @@ func (r *roleEditor) grant(attached []string, inline map[string]string) error {
 }
 
 func policiesOf(ctx context.Context, a *cloud.Account, role *string) (attached, inline []string, err error) {
-	attached, err = cloud.All(ctx, iam.NewListAttachedRolePoliciesPaginator(a.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: role}),
+	attached, err = paged.All(ctx, iam.NewListAttachedRolePoliciesPaginator(a.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: role}),
 		func(page *iam.ListAttachedRolePoliciesOutput) (arns []string) {
 			for _, p := range page.AttachedPolicies {
 				arns = append(arns, aws.ToString(p.PolicyArn))
@@ -214,7 +215,7 @@ func policiesOf(ctx context.Context, a *cloud.Account, role *string) (attached, 
 	if err != nil {
 		return nil, nil, err
 	}
-	inline, err = cloud.All(ctx, iam.NewListRolePoliciesPaginator(a.IAM, &iam.ListRolePoliciesInput{RoleName: role}),
+	inline, err = paged.All(ctx, iam.NewListRolePoliciesPaginator(a.IAM, &iam.ListRolePoliciesInput{RoleName: role}),
 		func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
 	return attached, inline, err
 }

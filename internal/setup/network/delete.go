@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
 )
@@ -80,7 +81,7 @@ func deletePodInterfaces(ctx context.Context, a *cloud.Account, subnet string) e
 
 // deleteClusterGroups removes the security groups that the cluster's controllers left in the VPC.
 func deleteClusterGroups(ctx context.Context, a *cloud.Account, vpc string) error {
-	groups, err := cloud.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(a.EC2, &ec2.DescribeSecurityGroupsInput{Filters: []ec2types.Filter{cloud.Filter("vpc-id", vpc)}}),
+	groups, err := paged.All(ctx, ec2.NewDescribeSecurityGroupsPaginator(a.EC2, &ec2.DescribeSecurityGroupsInput{Filters: []ec2types.Filter{cloud.Filter("vpc-id", vpc)}}),
 		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
 	if err != nil {
 		return err

@@ -7,16 +7,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 )
 
 func describeSubnets(ctx context.Context, a *cloud.Account, filters []ec2types.Filter) ([]ec2types.Subnet, error) {
-	return cloud.All(ctx, ec2.NewDescribeSubnetsPaginator(a.EC2, &ec2.DescribeSubnetsInput{Filters: filters}),
+	return paged.All(ctx, ec2.NewDescribeSubnetsPaginator(a.EC2, &ec2.DescribeSubnetsInput{Filters: filters}),
 		func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
 }
 
 func describeRouteTables(ctx context.Context, a *cloud.Account, filters []ec2types.Filter) ([]ec2types.RouteTable, error) {
-	return cloud.All(ctx, ec2.NewDescribeRouteTablesPaginator(a.EC2, &ec2.DescribeRouteTablesInput{Filters: filters}),
+	return paged.All(ctx, ec2.NewDescribeRouteTablesPaginator(a.EC2, &ec2.DescribeRouteTablesInput{Filters: filters}),
 		func(page *ec2.DescribeRouteTablesOutput) []ec2types.RouteTable { return page.RouteTables })
 }
 
@@ -49,7 +50,7 @@ func find[T any](ctx context.Context, a *cloud.Account, list func(context.Contex
 }
 
 func ownedVPCs(ctx context.Context, a *cloud.Account) ([]owned[ec2types.Vpc], error) {
-	list, err := cloud.All(ctx, ec2.NewDescribeVpcsPaginator(a.EC2, &ec2.DescribeVpcsInput{Filters: a.OwnerFilter()}),
+	list, err := paged.All(ctx, ec2.NewDescribeVpcsPaginator(a.EC2, &ec2.DescribeVpcsInput{Filters: a.OwnerFilter()}),
 		func(page *ec2.DescribeVpcsOutput) []ec2types.Vpc { return page.Vpcs })
 	return keepOwned(a, list, err, func(v ec2types.Vpc) []ec2types.Tag { return v.Tags })
 }
@@ -65,7 +66,7 @@ func ownedRouteTables(ctx context.Context, a *cloud.Account) ([]owned[ec2types.R
 }
 
 func ownedGateways(ctx context.Context, a *cloud.Account) ([]owned[ec2types.InternetGateway], error) {
-	list, err := cloud.All(ctx, ec2.NewDescribeInternetGatewaysPaginator(a.EC2, &ec2.DescribeInternetGatewaysInput{Filters: a.OwnerFilter()}),
+	list, err := paged.All(ctx, ec2.NewDescribeInternetGatewaysPaginator(a.EC2, &ec2.DescribeInternetGatewaysInput{Filters: a.OwnerFilter()}),
 		func(page *ec2.DescribeInternetGatewaysOutput) []ec2types.InternetGateway {
 			return page.InternetGateways
 		})
@@ -82,7 +83,7 @@ func ownedAddresses(ctx context.Context, a *cloud.Account) ([]owned[ec2types.Add
 
 // everyOwnedNAT includes the dead gateways that EC2 goes on listing for an hour.
 func everyOwnedNAT(ctx context.Context, a *cloud.Account) ([]owned[ec2types.NatGateway], error) {
-	list, err := cloud.All(ctx, ec2.NewDescribeNatGatewaysPaginator(a.EC2, &ec2.DescribeNatGatewaysInput{Filter: a.OwnerFilter()}),
+	list, err := paged.All(ctx, ec2.NewDescribeNatGatewaysPaginator(a.EC2, &ec2.DescribeNatGatewaysInput{Filter: a.OwnerFilter()}),
 		func(page *ec2.DescribeNatGatewaysOutput) []ec2types.NatGateway { return page.NatGateways })
 	return keepOwned(a, list, err, func(g ec2types.NatGateway) []ec2types.Tag { return g.Tags })
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
 )
@@ -91,7 +92,7 @@ func endedInstances(ctx context.Context, a *cloud.Account, interfaces []ec2types
 	ended := map[string]bool{}
 	for batch := range slices.Chunk(ids, batchSize) {
 		in := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{cloud.Filter("instance-id", batch...), cloud.Filter("instance-state-name", "terminated")}}
-		found, err := cloud.All(ctx, ec2.NewDescribeInstancesPaginator(a.EC2, in), func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
+		found, err := paged.All(ctx, ec2.NewDescribeInstancesPaginator(a.EC2, in), func(page *ec2.DescribeInstancesOutput) []ec2types.Reservation { return page.Reservations })
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +106,7 @@ func endedInstances(ctx context.Context, a *cloud.Account, interfaces []ec2types
 }
 
 func describeInterfaces(ctx context.Context, a *cloud.Account, filter ec2types.Filter) ([]ec2types.NetworkInterface, error) {
-	return cloud.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(a.EC2, &ec2.DescribeNetworkInterfacesInput{Filters: []ec2types.Filter{filter}}),
+	return paged.All(ctx, ec2.NewDescribeNetworkInterfacesPaginator(a.EC2, &ec2.DescribeNetworkInterfacesInput{Filters: []ec2types.Filter{filter}}),
 		func(page *ec2.DescribeNetworkInterfacesOutput) []ec2types.NetworkInterface {
 			return page.NetworkInterfaces
 		})

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
 )
@@ -47,7 +48,7 @@ func deleteScalingGroup(ctx context.Context, a *cloud.Account, group asgtypes.Au
 // DeleteTemplates deletes the groups' launch templates, and the controller's too if the cluster goes.
 func DeleteTemplates(a *cloud.Account, clusterGoes bool, after ...*engine.Step) *engine.Step {
 	return &engine.Step{Name: "launch templates", Needs: after, Look: func(ctx context.Context) ([]engine.Change, error) {
-		all, err := cloud.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(a.EC2, &ec2.DescribeLaunchTemplatesInput{}),
+		all, err := paged.All(ctx, ec2.NewDescribeLaunchTemplatesPaginator(a.EC2, &ec2.DescribeLaunchTemplatesInput{}),
 			func(page *ec2.DescribeLaunchTemplatesOutput) []ec2types.LaunchTemplate { return page.LaunchTemplates })
 		var changes []engine.Change
 		for _, template := range all {

@@ -13,6 +13,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"joiner.dev/joiner/internal/bootstrap"
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/clusterconfig"
 )
@@ -39,7 +40,7 @@ func (g *group) findHardware(ctx context.Context, names []string) error {
 	for _, name := range names {
 		in.InstanceTypes = append(in.InstanceTypes, ec2types.InstanceType(name))
 	}
-	types, err := cloud.All(ctx, ec2.NewDescribeInstanceTypesPaginator(g.account.EC2, in),
+	types, err := paged.All(ctx, ec2.NewDescribeInstanceTypesPaginator(g.account.EC2, in),
 		func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
 	if strings.HasPrefix(cloud.Code(err), "InvalidInstanceType") || err == nil && len(types) == 0 {
 		return g.errorf("instanceType", "%s does not offer every one of %v", g.account.Region, names)

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/setup/cloud"
 	"joiner.dev/joiner/internal/setup/engine"
 )
@@ -19,7 +20,7 @@ func describeScalingGroups(ctx context.Context, a *cloud.Account, tags cloud.Tag
 	filters := cloud.TagList(tags, func(key, value *string) asgtypes.Filter {
 		return asgtypes.Filter{Name: new("tag:" + *key), Values: []string{*value}}
 	})
-	return cloud.All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(a.AutoScaling, &autoscaling.DescribeAutoScalingGroupsInput{Filters: filters}),
+	return paged.All(ctx, autoscaling.NewDescribeAutoScalingGroupsPaginator(a.AutoScaling, &autoscaling.DescribeAutoScalingGroupsInput{Filters: filters}),
 		func(page *autoscaling.DescribeAutoScalingGroupsOutput) []asgtypes.AutoScalingGroup {
 			return page.AutoScalingGroups
 		})

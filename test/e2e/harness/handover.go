@@ -50,16 +50,6 @@ func (h *Harness) RunForPods(selector string, run func(context.Context)) {
 	})
 }
 
-// LeaseHolder returns the identity in the Lease of Joiner and Karpenter.
-func (h *Harness) LeaseHolder() string {
-	h.t.Helper()
-	lease, err := h.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(h.t.Context(), "karpenter-leader-election", metav1.GetOptions{})
-	if err != nil || lease.Spec.HolderIdentity == nil {
-		return ""
-	}
-	return *lease.Spec.HolderIdentity
-}
-
 // Fleet describes every instance, node and matching pod in such a way that a launch, a replacement,
 // an eviction or a node being closed changes the result.
 func (h *Harness) Fleet(podSelector string) (lines []string) {

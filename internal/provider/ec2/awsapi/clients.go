@@ -91,22 +91,3 @@ func pricingRegion(region string) string {
 	}
 	return "us-east-1"
 }
-
-// Pager is any of the SDK's paginators.
-type Pager[Page, Options any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*Options)) (Page, error)
-}
-
-// All collects the items of every page. It returns all or nothing, since part of a list would look like the whole.
-func All[Page, Options, Item any](ctx context.Context, pager Pager[Page, Options], items func(Page) []Item) ([]Item, error) {
-	var all []Item
-	for pager.HasMorePages() {
-		page, err := pager.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items(page)...)
-	}
-	return all, nil
-}

@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	pricingtypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
+	"joiner.dev/joiner/internal/paged"
 	"joiner.dev/joiner/internal/policy"
-	"joiner.dev/joiner/internal/provider/ec2/awsapi"
 )
 
 // currency is the one in which AWS quotes the region.
@@ -55,7 +55,7 @@ func (m *Market) fetchOnDemand(ctx context.Context) (map[string]float64, error) 
 	// Bare metal is listed as dedicated, whatever tenancy it is launched with.
 	for _, kind := range [][2]string{{"Shared", "Compute Instance"}, {"Dedicated", "Compute Instance (bare metal)"}} {
 		pager := pricing.NewGetProductsPaginator(m.clients.Pricing, m.productQuery(kind[0], kind[1]))
-		entries, err := awsapi.All(ctx, pager, func(page *pricing.GetProductsOutput) []string { return page.PriceList })
+		entries, err := paged.All(ctx, pager, func(page *pricing.GetProductsOutput) []string { return page.PriceList })
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +90,7 @@ func (m *Market) fetchSpot(ctx context.Context) (map[string]map[string]float64, 
 	pager := ec2.NewDescribeSpotPriceHistoryPaginator(m.clients.EC2, &ec2.DescribeSpotPriceHistoryInput{
 		StartTime: aws.Time(time.Now()), ProductDescriptions: []string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)"}, MaxResults: aws.Int32(1000),
 	})
-	history, err := awsapi.All(ctx, pager, func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
+	history, err := paged.All(ctx, pager, func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
 	if err != nil {
 		return nil, err
 	}

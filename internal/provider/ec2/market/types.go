@@ -11,7 +11,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"joiner.dev/joiner/internal/catalog"
-	"joiner.dev/joiner/internal/provider/ec2/awsapi"
+	"joiner.dev/joiner/internal/paged"
 )
 
 // hardware is a type before prices and zones are known.
@@ -22,7 +22,7 @@ type hardware struct {
 
 func (m *Market) fetchTypes(ctx context.Context) ([]hardware, error) {
 	pager := ec2.NewDescribeInstanceTypesPaginator(m.clients.EC2, &ec2.DescribeInstanceTypesInput{MaxResults: aws.Int32(100)})
-	infos, err := awsapi.All(ctx, pager, func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
+	infos, err := paged.All(ctx, pager, func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (m *Market) fetchZones(ctx context.Context) (map[string][]string, error) {
 	pager := ec2.NewDescribeInstanceTypeOfferingsPaginator(m.clients.EC2, &ec2.DescribeInstanceTypeOfferingsInput{
 		LocationType: ec2types.LocationTypeAvailabilityZone, MaxResults: aws.Int32(1000),
 	})
-	offerings, err := awsapi.All(ctx, pager, func(page *ec2.DescribeInstanceTypeOfferingsOutput) []ec2types.InstanceTypeOffering {
+	offerings, err := paged.All(ctx, pager, func(page *ec2.DescribeInstanceTypeOfferingsOutput) []ec2types.InstanceTypeOffering {
 		return page.InstanceTypeOfferings
 	})
 	if err != nil {

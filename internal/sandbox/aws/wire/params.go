@@ -173,10 +173,3 @@ func (p *Params) writeCanonical(text *strings.Builder) {
 		text.WriteString(")")
 	}
 }
-
-// SetTexts stores a list of strings under a dotted path.
-func (p *Params) SetTexts(path string, texts []string) {
-	for i, text := range texts {
-		p.Set(path+"."+strconv.Itoa(i+1), text)
-	}
-}
