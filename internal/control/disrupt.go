@@ -43,6 +43,9 @@ type disruption struct {
 	breaker breaker
 	surge   surge
 	damper  damper
+	trends  trends
+	// inFlux is what the trends said in the last round.
+	inFlux map[string]time.Time
 	// shielded says, by claim, until when a node is kept out of new actions.
 	shielded map[string]time.Time
 	// targets are the existing nodes that each action under way moves pods to.
@@ -63,6 +66,7 @@ func (c *Controller) runDisruption(ctx context.Context) error {
 	d := &disruption{
 		Controller: c, breaker: newBreaker(c), surge: surge{Controller: c, lowered: map[types.NamespacedName]time.Time{}},
 		shielded: map[string]time.Time{}, targets: map[string][]string{}, delayed: map[string]time.Time{}, lastImpatient: time.Now(),
+		trends: trends{},
 	}
 	return c.repeat(ctx, "disruption", c.fleetChanged, 500*time.Millisecond, d.pass)
 }
@@ -99,14 +103,14 @@ func (d *disruption) round(ctx context.Context) error {
 	snapshot := d.withShields(d.state.Snapshot())
 	snapshot.PodBudgets = d.surge.lift(ctx, snapshot.PodBudgets)
 	search, askAgain := d.maySearch(snapshot)
-	found := &model.Disruption{}
+	found, scope := &model.Disruption{}, planner.Scope{SkipSearch: !search, InFlux: d.poolsInFlux(snapshot)}
 	if slices.ContainsFunc(snapshot.Nodes, func(n *model.Node) bool { return n.Claim != "" && n.Phase != model.Starting }) {
 		began := time.Now()
-		found = planner.Disrupt(snapshot, planner.Scope{SkipSearch: !search})
+		found = planner.Disrupt(snapshot, scope)
 		d.metrics.scheduling.WithLabelValues("disruption").Observe(time.Since(began).Seconds())
 	}
 	d.journal.setDisruption(found)
-	d.scheduleAfter(found, askAgain)
+	d.scheduleAfter(found, append(slices.Collect(maps.Values(scope.InFlux)), askAgain))
 	if d.options.Shadow {
 		for _, a := range found.Actions {
 			d.record(decisionOf(a, "would remove"))
@@ -156,7 +160,18 @@ func (d *disruption) maySearch(s *model.Snapshot) (ok bool, askAgain time.Time) 
 	return ok, askAgain
 }
 
-func (d *disruption) scheduleAfter(found *model.Disruption, askAgain time.Time) {
+func (d *disruption) poolsInFlux(s *model.Snapshot) map[string]time.Time {
+	before := d.inFlux
+	d.inFlux = d.trends.inFlux(s)
+	for _, pool := range s.Pools {
+		if before[pool.Name].IsZero() && !d.inFlux[pool.Name].IsZero() {
+			d.record(Decision{Action: Pause, Detail: "pool " + pool.Name + " is growing or shrinking, so for now only its emptiest nodes are consolidated"})
+		}
+	}
+	return d.inFlux
+}
+
+func (d *disruption) scheduleAfter(found *model.Disruption, askAgain []time.Time) {
 	now := time.Now()
 	d.nextRound, d.wakeAt = now.Add(idleRoundGap), time.Time{}
 	wake := func(at time.Time) {
@@ -164,7 +179,9 @@ func (d *disruption) scheduleAfter(found *model.Disruption, askAgain time.Time) 
 			d.wakeAt = at
 		}
 	}
-	wake(askAgain)
+	for _, at := range askAgain {
+		wake(at)
+	}
 	switch {
 	case len(found.Actions) > 0 && !d.options.Shadow:
 		d.nextRound, d.idleSeeds = now.Add(busyRoundGap), 0

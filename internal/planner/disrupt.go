@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"joiner.dev/joiner/internal/budget"
 	"joiner.dev/joiner/internal/fit"
@@ -18,6 +19,8 @@ type Scope struct {
 	Only *model.Node
 	// SkipSearch leaves out consolidation, the one part that takes time.
 	SkipSearch bool
+	// InFlux says, by pool, until when its workload counts as growing or shrinking. Only the best savings are taken there.
+	InFlux map[string]time.Time
 }
 
 // Disrupt chooses the nodes to remove or replace now: the empty, then the drifted, then those for

@@ -89,7 +89,12 @@ func (w world) provision(pods ...model.PodGroup) *model.Plan {
 // expectRound compares a round with lines such as "Drifted n1 -> c6a.large" and "n2 kept: budget".
 func (w world) expectRound(want ...string) {
 	w.Helper()
-	round := planner.Disrupt(w.Snapshot, planner.Scope{})
+	w.expectRoundIn(planner.Scope{}, want...)
+}
+
+func (w world) expectRoundIn(scope planner.Scope, want ...string) {
+	w.Helper()
+	round := planner.Disrupt(w.Snapshot, scope)
 	var got []string
 	for _, a := range round.Actions {
 		if err := verify.Plan(w.Without(a.Remove), a.Plan); err != nil {

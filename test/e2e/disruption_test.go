@@ -46,6 +46,14 @@ func TestDisruptionKeepsEveryGuarantee(t *testing.T) {
 	h.AwaitRunning(guarded, 14)
 
 	t.Log("a scale-in leaves six nodes half empty, and three of them go")
+	// Left to itself the ReplicaSet deletes the youngest pods, which may empty three nodes.
+	onePerNode := map[string]string{}
+	for _, pod := range h.Pods("app=web") {
+		onePerNode[pod.Spec.NodeName] = pod.Name
+	}
+	for _, name := range onePerNode {
+		h.Kubectl("annotate", "pod", name, corev1.PodDeletionCost+"=-1")
+	}
 	h.Kubectl("scale", "deployment", "web", "--replicas=6")
 	awaitRest(t, h, func(nodes []string) bool { return len(nodes) == 4 })
 	moved := watcher.Evictions()
