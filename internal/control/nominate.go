@@ -28,6 +28,9 @@ const (
 	roundPatience = time.Second
 	// These bound the writes to a pod for one promise: while rounds are under way, and otherwise.
 	mostNominationsInRounds, mostNominations = 10, 3
+	// A scheduler this far behind gets no nominations. Each slows its every attempt, and keeps room empty for a pod
+	// at the end of its queue while those before are refused.
+	swampedAfter = time.Minute
 )
 
 // rounds is the order in which crowded classes lose their nominations.
@@ -89,7 +92,7 @@ type nomination struct {
 // nominateAll nominates pods to the nodes that are about to open, and again to open ones.
 func (s *steering) nominateAll(ctx context.Context, targets []watch.Target, opening map[watch.ID]bool) error {
 	// With one node there is nothing to choose.
-	if !s.options.Steering || len(targets) == 1 {
+	if !s.options.Steering || len(targets) == 1 || s.backlog > swampedAfter {
 		return nil
 	}
 	free := crowded(targets)
@@ -140,12 +143,28 @@ func fits(requested, room model.Resources) bool {
 	return true
 }
 
-// nominate sets a pod's nominated node, or clears it. It leaves alone a pod that has since been bound,
-// or nominated by preemption.
+// nominate sets a pod's nominated node, or clears it.
 func (s *steering) nominate(ctx context.Context, pod watch.Pod, node string) error {
 	if node != "" {
 		s.state.SetSteered(pod, node)
 	}
+	return s.writeNomination(ctx, pod, node)
+}
+
+// reserveForDaemons keeps the room of DaemonSets' pods that are stuck in kube-scheduler's queue behind a burst.
+// Such a pod can go nowhere else, so its nomination is never taken back.
+func (s *steering) reserveForDaemons(ctx context.Context, targets []watch.Target) error {
+	var writes []nomination
+	for _, t := range targets {
+		for _, pod := range t.UntriedDaemons {
+			writes = append(writes, nomination{pod, t.Node.Name})
+		}
+	}
+	return errors.Join(inParallel(writes, func(n nomination) error { return s.writeNomination(ctx, n.pod, n.node) })...)
+}
+
+// writeNomination leaves alone a pod that has since been bound, or nominated by preemption.
+func (s *steering) writeNomination(ctx context.Context, pod watch.Pod, node string) error {
 	object := objectOf(pod)
 	object.ResourceVersion, object.Status.NominatedNodeName = strconv.FormatUint(pod.Version, 10), pod.Nominated
 	_, err := editStatus(ctx, s.Controller, object, func(object *corev1.Pod) {

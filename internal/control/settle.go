@@ -53,16 +53,16 @@ func (s *steering) settle(targets []watch.Target) {
 			waited := min(time.Since(s.nodes[t.ID].opened), time.Since(pod.Made))
 			blocked := awaited[pod.Class] && dependsOnOthers(pod.Class)
 			if waited > longestPromise || !blocked && !s.rounds.underWay() && min(waited, time.Since(plan.advanced), time.Since(plan.stirred)) > patience {
-				s.lapse(t, pod)
+				s.lapse(t, pod, waited > s.backlog)
 			}
 		}
 	}
 }
 
-func (s *steering) lapse(t watch.Target, pod watch.Promised) {
+func (s *steering) lapse(t watch.Target, pod watch.Promised, hadItsTurn bool) {
 	s.metrics.promisesLapsed.Inc()
-	// It is the pod's own doing only if it was not crowded out.
-	refused := pod.Bought && s.isSpurned(t, pod.Class)
+	// It is the pod's own doing only if the scheduler came to it, and it was not crowded out.
+	refused := hadItsTurn && pod.Bought && s.isSpurned(t, pod.Class)
 	if !refused {
 		s.state.Withdraw(pod.Pod, time.Time{})
 		return

@@ -28,6 +28,8 @@ import (
 const (
 	// longestHold bounds a hold, in case the node needs a pod that the cordon keeps out, or evictions are held up.
 	longestHold = 90 * time.Second
+	// Most DaemonSets make their pod only once the node is Ready. Released before, it could fill up without them.
+	daemonsWithin = 10 * time.Second
 	// A ready node waits this long for the others of its plan, and longer if its pods depend on theirs.
 	gatherFor, gatherSpreadFor = 3 * time.Second, 20 * time.Second
 	// The scheduler counts as quiet when no promised pod has changed for quietAfter. It gets quietWithin to become so.
@@ -46,6 +48,8 @@ type steering struct {
 	due      time.Time
 	rounds   rounds
 	refusals map[types.UID]*refusal
+	// backlog is how far behind kube-scheduler is.
+	backlog time.Duration
 }
 
 // activity is when a promised pod last changed, and when one last bound or went.
@@ -58,7 +62,8 @@ type steeredPod struct {
 	nominations int
 }
 
-type steeredNode struct{ ready, opened time.Time }
+// steeredNode is when a node became Ready, when its DaemonSets had also made their pods, and when the scheduler could use it.
+type steeredNode struct{ up, ready, opened time.Time }
 
 func (c *Controller) runSteering(ctx context.Context) error {
 	s := &steering{Controller: c, refusals: map[types.UID]*refusal{}}
@@ -78,12 +83,16 @@ func (c *Controller) shouldHold(id watch.ID) bool {
 func (s *steering) pass(ctx context.Context) (time.Duration, error) {
 	targets, strays := s.state.Targets()
 	s.observe(targets)
+	s.backlog = s.state.Backlog()
 	if len(targets)+len(strays) == 0 {
 		s.rounds = rounds{}
 		return 0, nil
 	}
 	errs := inParallel(strays, func(pod watch.Promised) error { return s.nominate(ctx, pod.Pod, "") })
 	pointless, due := s.toRelease(targets)
+	if s.options.Steering {
+		errs = append(errs, s.reserveForDaemons(ctx, slices.Concat(pointless, due)))
+	}
 	errs = append(errs, inParallel(pointless, func(t watch.Target) error { return s.release(ctx, t.Node) })...)
 	if len(due) > 0 {
 		errs = append(errs, s.open(ctx, due))
@@ -127,8 +136,11 @@ func (s *steering) observe(targets []watch.Target) {
 	pods, nodes, plans := map[types.UID]*steeredPod{}, map[watch.ID]*steeredNode{}, map[string]*activity{}
 	for _, t := range targets {
 		node := cmp.Or(s.nodes[t.ID], &steeredNode{})
-		if node.ready.IsZero() && t.View.Phase == model.Ready {
-			node.ready = now
+		if t.View.Phase == model.Ready {
+			node.up = cmp.Or(node.up, now)
+			if !t.LacksDaemon || now.Sub(node.up) > daemonsWithin {
+				node.ready = cmp.Or(node.ready, now)
+			}
 		}
 		if node.opened.IsZero() && isOpen(t) {
 			node.opened = now
@@ -181,7 +193,7 @@ func (s *steering) toRelease(targets []watch.Target) (pointless, ready []watch.T
 	latePlans, lateClasses := map[string]bool{}, map[*model.PodClass]bool{}
 	for _, t := range targets {
 		for _, pod := range t.Pods {
-			if t.View.Phase == model.Starting {
+			if t.View.Phase == model.Starting || s.awaitsDaemons(t) {
 				latePlans[pod.Decision], lateClasses[pod.Class] = true, true
 			}
 		}
@@ -193,7 +205,7 @@ func (s *steering) toRelease(targets []watch.Target) (pointless, ready []watch.T
 			continue
 		}
 		switch {
-		case s.awaitsEvictions(t):
+		case s.awaitsEvictions(t), s.awaitsDaemons(t):
 		case !s.options.Steering || len(t.Pods) == 0 || t.View.Phase != model.Ready && time.Since(heldSince(t.Node)) > longestHold:
 			pointless = append(pointless, t)
 		case t.View.Phase == model.Ready:
@@ -216,6 +228,10 @@ func (s *steering) toRelease(targets []watch.Target) (pointless, ready []watch.T
 	}
 	s.due = time.Time{}
 	return pointless, ready
+}
+
+func (s *steering) awaitsDaemons(t watch.Target) bool {
+	return s.options.Steering && t.View.Phase == model.Ready && s.nodes[t.ID].ready.IsZero()
 }
 
 // awaitsEvictions reports whether a held node should wait for more of the pods that are moving to it.

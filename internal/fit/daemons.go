@@ -3,6 +3,8 @@ package fit
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"joiner.dev/joiner/internal/bitset"
 	"joiner.dev/joiner/internal/model"
 )
@@ -17,13 +19,26 @@ func (s *State) findDaemons() {
 	for _, pod := range s.Snapshot.Daemons {
 		tolerated, _ := s.toleratedSites(pod)
 		expected := s.selectedSites(pod).And(tolerated).Filter(func(i int) bool {
-			node := s.Sites[i].Node
-			return node == nil || !slices.ContainsFunc(node.Pods, func(g model.PodGroup) bool {
-				return g.Class.Role == model.Daemon && g.Class.Workload == pod.Workload && g.Class.Namespace == pod.Namespace
-			})
+			return s.Sites[i].Node == nil || !runsDaemon(s.Sites[i].Node, pod)
 		})
 		s.daemons = append(s.daemons, daemon{pod, expected})
 	}
+}
+
+func runsDaemon(node *model.Node, pod *model.PodClass) bool {
+	return slices.ContainsFunc(node.Pods, func(g model.PodGroup) bool {
+		return g.Class.Role == model.Daemon && g.Class.Workload == pod.Workload && g.Class.Namespace == pod.Namespace
+	})
+}
+
+// LacksDaemon reports whether one of the DaemonSets should run on a node and has no pod there.
+func LacksDaemon(node *model.Node, daemons []*model.PodClass) bool {
+	return slices.ContainsFunc(daemons, func(pod *model.PodClass) bool {
+		barred := slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool {
+			return t.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(pod, t)
+		})
+		return !barred && !runsDaemon(node, pod) && selects(pod, node.Labels)
+	})
 }
 
 // clashes returns the terms, the daemon's or the pod's own, that keep the two off one node.

@@ -56,6 +56,15 @@ func (s *State) selectedSites(pod *model.PodClass) bitset.Set {
 	return set
 }
 
+// selects is selectedSites for one node's labels. A term that asks for a node by name matches none.
+func selects(pod *model.PodClass, labels map[string]string) bool {
+	return meetsAll(selectorRequirements(pod.NodeSelector), labels) &&
+		(!hasRequiredNodeAffinity(pod) || slices.ContainsFunc(requiredNodeTerms(pod), func(term corev1.NodeSelectorTerm) bool {
+			requirements := termRequirements(term)
+			return len(requirements) > 0 && meetsAll(requirements, labels)
+		}))
+}
+
 // volumeSites returns the sites from which all of a pod's volumes can be reached.
 func (s *State) volumeSites(pod *model.PodClass) bitset.Set {
 	set := s.all

@@ -107,7 +107,11 @@ types:
 
 // MeetsPool reports whether a node's labels meet all of a pool's requirements.
 func MeetsPool(pool *model.Pool, labels map[string]string) bool {
-	return !slices.ContainsFunc(pool.Requirements, func(r model.Requirement) bool {
+	return meetsAll(pool.Requirements, labels)
+}
+
+func meetsAll(requirements []model.Requirement, labels map[string]string) bool {
+	return !slices.ContainsFunc(requirements, func(r model.Requirement) bool {
 		value, ok := labels[r.Key]
 		return !meets(r, value, ok)
 	})

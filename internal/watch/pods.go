@@ -42,6 +42,8 @@ type pod struct {
 	started bool
 	// judged is set once kube-scheduler has bound or refused the pod.
 	judged bool
+	// queued is when the pod began to wait for kube-scheduler's first try.
+	queued time.Time
 
 	promise *Promise
 	// steeredTo is the node to which we last nominated the pod. Any other nomination is preemption's.
@@ -104,7 +106,12 @@ func (s *State) putPod(object *corev1.Pod) {
 		p.started = true
 		s.config.Notify(Change{Kind: PodStarted, Took: s.config.Now().Sub(next.Created)})
 	}
+	before := p.State
 	s.update(p, next)
+	// Another scheduler has a queue of its own.
+	if next.State != before && cmp.Or(object.Spec.SchedulerName, corev1.DefaultSchedulerName) == corev1.DefaultSchedulerName {
+		s.timeQueue(p, before)
+	}
 }
 
 func (s *State) dropPod(name types.NamespacedName) {

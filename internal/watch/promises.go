@@ -245,6 +245,10 @@ type Target struct {
 	Pods []Promised
 	// Awaited counts the pods that are promised to it and have yet to be evicted, or to come back.
 	Awaited int
+	// On a held node, LacksDaemon is set while a DaemonSet has yet to make its pod, and UntriedDaemons are those
+	// made that kube-scheduler has yet to come to.
+	LacksDaemon    bool
+	UntriedDaemons []Pod
 }
 
 // Promised is a pending pod and its promise.
@@ -271,9 +275,14 @@ func (s *State) Targets() (targets []Target, strays []Promised) {
 			}
 		}
 	}
+	daemons := s.unboundDaemons()
 	for id, promised := range pods {
 		slices.SortFunc(promised, func(a, b Promised) int { return byAge(&a.Pod, &b.Pod) })
-		targets = append(targets, Target{Machine: s.machine(id), ID: id, View: s.view(id), Pods: promised, Awaited: len(s.promised[id]) - len(promised)})
+		t := Target{Machine: s.machine(id), ID: id, View: s.view(id), Pods: promised, Awaited: len(s.promised[id]) - len(promised)}
+		if _, held := s.held[t.View.Name]; held {
+			s.noteDaemons(&t, daemons[t.View.Name])
+		}
+		targets = append(targets, t)
 	}
 	slices.SortFunc(targets, func(a, b Target) int { return cmp.Compare(a.ID.String(), b.ID.String()) })
 	for p := range s.steered {

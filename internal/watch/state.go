@@ -87,6 +87,7 @@ type State struct {
 	promised     sets[ID, *pod]
 	vacancies    sets[*class, *pod]
 	steered      map[*pod]struct{}
+	backlog      backlog
 
 	nodeOfMachine, claimOfMachine map[string]string
 	attachments                   sets[string, string]
