@@ -1,6 +1,6 @@
 // Command bench compares `joiner plan` with Karpenter's scheduler, for cost and speed, on generated workloads.
 //
-//	go run ./test/bench                         # everything, in about an hour; rewrites the figures in docs/
+//	go run ./test/bench                         # everything, in about 15 minutes; rewrites the figures in docs/
 //	go run ./test/bench -quick                  # small cases, in a minute or two; only prints
 //	go run ./test/bench -keep DIR web-1000-1-open   # one case; DIR gets its YAML and both fleets as JSON
 //

@@ -30,7 +30,9 @@ func (c *ControlPlane) run(name, path string, args ...string) (*child.Process, e
 	if c.programs[name] != nil {
 		return nil, fmt.Errorf("%s is already running", name)
 	}
-	program, err := child.Start(exec.Command(path, args...), filepath.Join(c.Dir, name+".log"))
+	cmd := exec.Command(path, args...)
+	cmd.Env = append(cmd.Environ(), c.options.Env...)
+	program, err := child.Start(cmd, filepath.Join(c.Dir, name+".log"))
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}

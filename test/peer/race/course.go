@@ -49,7 +49,12 @@ const calm = 75 * time.Second
 
 // runBurst creates every pod at once, and waits until the fleet has settled or the horizon is reached.
 func (l *lane) runBurst(ctx context.Context, objects *ingest.Objects) error {
-	horizon := time.Now().Add(l.horizon)
+	within := l.horizon
+	if l.course.spec.Pods >= scalePods {
+		// On two cores kube-scheduler alone needs more than one horizon.
+		within *= 3
+	}
+	horizon := time.Now().Add(within)
 	if err := l.apply(ctx, &ingest.Objects{Deployments: objects.Deployments}); err != nil {
 		return err
 	}
@@ -57,30 +62,31 @@ func (l *lane) runBurst(ctx context.Context, objects *ingest.Objects) error {
 	if reached, err := l.await(ctx, horizon, allRunning); err != nil {
 		return err
 	} else if !reached {
-		return fmt.Errorf("only %d of %d pods ran within %s", l.pods.running(), l.course.spec.Pods, l.horizon)
+		return fmt.Errorf("only %d of %d pods ran within %s", l.pods.running(), l.course.spec.Pods, within)
 	}
 	// Evicted pods come back at once, and would flatter whoever evicts most.
 	l.pods.stopTiming()
-	l.result.firstCost = l.Cloud.HourlyCost()
+	l.leaveRush()
+	l.result.FirstCost = l.Cloud.HourlyCost()
 
 	var err error
-	l.result.settled, err = l.await(ctx, horizon, func() bool {
+	l.result.Settled, err = l.await(ctx, horizon, func() bool {
 		if quiet := time.Since(l.lastFleetChange()); allRunning() && quiet > 5*time.Second {
 			// Between two actions, no node is paid for twice.
-			l.result.lastCost = l.Cloud.HourlyCost()
+			l.result.LastCost = l.Cloud.HourlyCost()
 			return quiet > calm
 		}
 		return false
 	})
-	if l.result.lastCost == 0 {
-		l.result.lastCost = l.Cloud.HourlyCost()
+	if l.result.LastCost == 0 {
+		l.result.LastCost = l.Cloud.HourlyCost()
 	}
-	if err == nil && l.result.settled {
+	if err == nil && l.result.Settled {
 		err = l.measureIdle(ctx)
 	}
 	// Whoever settles early is charged for idling until the horizon.
 	l.idleLeft = max(0, time.Until(horizon))
-	l.result.dollars = l.Cloud.Spent() + l.result.lastCost*l.idleLeft.Hours()
+	l.result.Dollars = l.Cloud.Spent() + l.result.LastCost*l.idleLeft.Hours()
 	return err
 }
 

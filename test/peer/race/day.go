@@ -89,8 +89,8 @@ func (l *lane) runDay(ctx context.Context, objects *ingest.Objects) error {
 	if err := waitFor(24); err != nil {
 		return err
 	}
-	l.result.dollars = l.Cloud.Spent() * float64(time.Hour) / float64(l.hour)
-	l.result.lastCost = l.Cloud.HourlyCost()
+	l.result.Dollars = l.Cloud.Spent() * float64(time.Hour) / float64(l.hour)
+	l.result.LastCost = l.Cloud.HourlyCost()
 
 	// A fleet is not cheap for leaving pods out.
 	wanted := 0

@@ -1,7 +1,7 @@
 // Command race runs Joiner and the real Karpenter controller through the same workloads, each in a sandbox of its own,
 // and compares what the simulated EC2 really ran.
 //
-//	go run -C test/peer ./race                       # everything, in some hours; rewrites the figures in docs/
+//	go run -C test/peer ./race                       # everything, in five hours; rewrites the figures in docs/
 //	go run -C test/peer ./race -quick                # one small burst and one short day; only prints
 //	go run -C test/peer ./race web-1000-1-open day-spot:mixed-300-1-open
 //
@@ -29,9 +29,6 @@ import (
 // root is the checkout, as seen from this module.
 const root = "../.."
 
-// From scalePods up, only Joiner runs: Karpenter's scheduler alone would take most of the horizon.
-const scalePods = 10_000
-
 type settings struct {
 	quick, write        bool
 	keep, rivals        string
@@ -43,7 +40,7 @@ func main() {
 	var s settings
 	flag.BoolVar(&s.quick, "quick", false, "run only small cases, and leave the docs alone")
 	flag.BoolVar(&s.write, "write", false, "rewrite the figures in docs/ even for named or quick cases")
-	flag.StringVar(&s.keep, "keep", "", "keep each run's logs in this `folder`")
+	flag.StringVar(&s.keep, "keep", "", "keep each run's logs, trace and result in this `folder`, and do not repeat a run that finished there")
 	flag.StringVar(&s.rivals, "rivals", "joiner,karpenter,pinned", "who runs")
 	flag.IntVar(&s.abreast, "abreast", 1, "how many runs share the machine")
 	flag.DurationVar(&s.boot, "boot-time", 20*time.Second, "from an instance's launch until its node is Ready")
@@ -94,7 +91,7 @@ func run(ctx context.Context, s settings, names []string) (err error) {
 	runs.SetLimit(max(1, s.abreast))
 	for _, h := range r.heats {
 		for _, who := range rivals {
-			if who != joinerRival && h.course.spec.Pods >= scalePods {
+			if !who.runs(h.course) {
 				continue
 			}
 			outcome := &result{}

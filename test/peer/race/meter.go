@@ -28,6 +28,7 @@ type podMeter struct {
 	live    map[types.UID]bool
 	waits   []time.Duration
 	stopped bool
+	stop    func()
 }
 
 func watchPods(ctx context.Context, client kubernetes.Interface) (*podMeter, error) {
@@ -38,6 +39,11 @@ func watchPods(ctx context.Context, client kubernetes.Interface) (*podMeter, err
 		UpdateFunc: func(_, object any) { m.observe(object, false, false) },
 		DeleteFunc: func(object any) { m.observe(object, false, true) },
 	})
+	ctx, cancel := context.WithCancel(ctx)
+	m.stop = func() {
+		cancel()
+		factory.Shutdown()
+	}
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
 	return m, err
@@ -71,6 +77,12 @@ func (m *podMeter) running() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return len(m.live)
+}
+
+func (m *podMeter) pending() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.waiting)
 }
 
 // stopTiming leaves out the pods that are created from now on.
@@ -132,13 +144,18 @@ func readAudit(dir string) (calls, evictions int, err error) {
 	}
 }
 
-// usage returns a live process's CPU seconds and peak resident bytes. It needs Linux.
-func usage(pid int) (cpu float64, peakBytes uint64, err error) {
-	process, err := procfs.NewProc(pid)
+// process is what a live process has used. Reading it needs Linux.
+type process struct {
+	procfs.ProcStatus
+	cpu float64
+}
+
+func readProcess(pid int) (process, error) {
+	found, err := procfs.NewProc(pid)
 	if err != nil {
-		return 0, 0, err
+		return process{}, err
 	}
-	stat, statErr := process.Stat()
-	status, statusErr := process.NewStatus()
-	return stat.CPUTime(), status.VmHWM, errors.Join(statErr, statusErr)
+	stat, statErr := found.Stat()
+	status, statusErr := found.NewStatus()
+	return process{status, stat.CPUTime()}, errors.Join(statErr, statusErr)
 }

@@ -17,8 +17,8 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 		var r report
 		for _, s := range []shape{burst, spotDay} {
 			r.heats = append(r.heats, heat{course{shape: s}, map[rival]*result{
-				joinerRival:    {dollars: 8, lastCost: 8, median: time.Second, p99: time.Second, evictions: 1, effort: effort{cpu: 1}, peakBytes: 100},
-				karpenterRival: {dollars: 10, lastCost: 10, median: time.Second, p99: time.Second, evictions: 1, effort: effort{cpu: 2}, peakBytes: 200},
+				joinerRival:    {Dollars: 8, LastCost: 8, Median: time.Second, P99: time.Second, Evictions: 1, Effort: effort{CPU: 1}, PeakBytes: 100},
+				karpenterRival: {Dollars: 10, LastCost: 10, Median: time.Second, P99: time.Second, Evictions: 1, Effort: effort{CPU: 2}, PeakBytes: 200},
 			}})
 		}
 		return r
@@ -27,14 +27,14 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, spoil := range map[string]func(burst, day *result){
-		"10.0% lower":    func(burst, _ *result) { burst.lastCost = 9 },
-		"dearer":         func(burst, _ *result) { burst.lastCost = 11 },
-		"5.0% less":      func(_, day *result) { day.dollars = 9.5 },
-		"more evictions": func(_, day *result) { day.evictions++ },
-		"median":         func(burst, _ *result) { burst.median++ },
-		"99th":           func(_, day *result) { day.p99++ },
-		"CPU is 75%":     func(burst, _ *result) { burst.cpu = 1.5 },
-		"memory is 60%":  func(burst, _ *result) { burst.peakBytes = 120 },
+		"10.0% lower":    func(burst, _ *result) { burst.LastCost = 9 },
+		"dearer":         func(burst, _ *result) { burst.LastCost = 11 },
+		"5.0% less":      func(_, day *result) { day.Dollars = 9.5 },
+		"more evictions": func(_, day *result) { day.Evictions++ },
+		"median":         func(burst, _ *result) { burst.Median++ },
+		"99th":           func(_, day *result) { day.P99++ },
+		"CPU is 75%":     func(burst, _ *result) { burst.Effort.CPU = 1.5 },
+		"memory is 60%":  func(burst, _ *result) { burst.PeakBytes = 120 },
 		"did not finish": func(burst, _ *result) { burst.err = errors.New("stuck") },
 	} {
 		r := won()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 )
 
 // The targets, all against Karpenter with its default settings.
@@ -12,27 +11,6 @@ const (
 	minBurstSaving, minDaySaving = 0.15, 0.10
 	maxResourceShare             = 0.5
 )
-
-// effort is what a controller uses: CPU seconds, and calls.
-type effort struct{ cpu, awsCalls, apiCalls float64 }
-
-func (e effort) plus(other effort, times float64) effort {
-	return effort{e.cpu + times*other.cpu, e.awsCalls + times*other.awsCalls, e.apiCalls + times*other.apiCalls}
-}
-
-// result is one rival's run of one course.
-type result struct {
-	err     error
-	dollars float64
-	// firstCost is per hour once a burst's pods all ran, and lastCost at the end.
-	firstCost, lastCost float64
-	settled             bool
-	median, p99         time.Duration
-	nodes, evictions    int
-	effort
-	idleMinute effort
-	peakBytes  uint64
-}
 
 // heat is every rival's run of one course.
 type heat struct {
@@ -53,21 +31,21 @@ func (r *result) row(c course, who rival) string {
 	}
 	costs, idle := "- | -", "-"
 	if c.shape == burst {
-		costs = fmt.Sprintf("%.2f | %.2f", r.firstCost, r.lastCost)
-		if r.settled {
-			idle = fmt.Sprintf("%.2f s, %.0f calls", r.idleMinute.cpu, r.idleMinute.apiCalls)
+		costs = fmt.Sprintf("%.2f | %.2f", r.FirstCost, r.LastCost)
+		if r.Settled {
+			idle = fmt.Sprintf("%.2f s, %.0f calls", r.IdleMinute.CPU, r.IdleMinute.APICalls)
 		} else {
 			costs += `\*`
 		}
 	}
-	return fmt.Sprintf("| %s | %s | %.2f | %s | %d | %.1f | %.1f | %d | %.0f | %.0f | %.1f | %d | %s |", c, who, r.dollars, costs, r.nodes,
-		r.median.Seconds(), r.p99.Seconds(), r.evictions, r.awsCalls, r.apiCalls, r.cpu, r.peakBytes>>20, idle)
+	return fmt.Sprintf("| %s | %s | %.2f | %s | %d | %.1f | %.1f | %d | %.0f | %.0f | %.1f | %d | %s |", c, who, r.Dollars, costs, r.Nodes,
+		r.Median.Seconds(), r.P99.Seconds(), r.Evictions, r.Effort.AWSCalls, r.Effort.APICalls, r.Effort.CPU, r.PeakBytes>>20, idle)
 }
 
 func (r report) markdown() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Measured on %s, with %d run(s) at a time. Boot time %s, horizon %s, an hour of the day in %s.\n\n",
-		r.machine, r.abreast, r.boot, r.horizon, r.hour)
+	fmt.Fprintf(&b, "Measured on %s, with up to %d run(s) at a time. Boot time %s, horizon %s, an hour of the day in %s.\n\n",
+		r.machine, r.mostAbreast(), r.boot, r.horizon, r.hour)
 	b.WriteString("| Case | Rival | Dollars | First $/h | Settled $/h | Nodes | Median s | 99th s | Evictions | AWS calls | API calls | CPU s | MiB | An idle minute |\n")
 	b.WriteString("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n")
 	for _, h := range r.heats {
@@ -88,6 +66,15 @@ func (r report) markdown() string {
 	return b.String()
 }
 
+func (r report) mostAbreast() (most int) {
+	for _, h := range r.heats {
+		for _, outcome := range h.results {
+			most = max(most, outcome.Abreast)
+		}
+	}
+	return most
+}
+
 // pair returns Joiner's result and a rival's, if both finished.
 func (h heat) pair(who rival) (ours, theirs *result, both bool) {
 	ours, theirs = h.results[joinerRival], h.results[who]
@@ -97,7 +84,7 @@ func (h heat) pair(who rival) (ours, theirs *result, both bool) {
 func (r report) burstSaving(who rival) (mean float64, bursts int) {
 	for _, h := range r.heats {
 		if ours, theirs, both := h.pair(who); both && h.course.shape == burst {
-			mean, bursts = mean+1-ours.lastCost/theirs.lastCost, bursts+1
+			mean, bursts = mean+1-ours.LastCost/theirs.LastCost, bursts+1
 		}
 	}
 	return mean / float64(max(1, bursts)), bursts
@@ -122,16 +109,16 @@ func (r report) misses() error {
 		if !both {
 			continue
 		}
-		if saving := 1 - ours.dollars/theirs.dollars; h.course.shape == burst {
-			miss(ours.lastCost > theirs.lastCost, "the settled fleet is dearer")
+		if saving := 1 - ours.Dollars/theirs.Dollars; h.course.shape == burst {
+			miss(ours.LastCost > theirs.LastCost, "the settled fleet is dearer")
 		} else {
 			miss(saving < minDaySaving, "the day costs %.1f%% less, and the target is %.0f%%", 100*saving, 100*minDaySaving)
-			miss(ours.evictions > theirs.evictions, "there are more evictions")
+			miss(ours.Evictions > theirs.Evictions, "there are more evictions")
 		}
-		miss(ours.median > theirs.median, "the median pod waits longer")
-		miss(ours.p99 > theirs.p99, "the 99th percentile waits longer")
-		miss(ours.cpu > maxResourceShare*theirs.cpu, "CPU is %.0f%% of Karpenter's", 100*ours.cpu/theirs.cpu)
-		miss(float64(ours.peakBytes) > maxResourceShare*float64(theirs.peakBytes), "memory is %d%% of Karpenter's", 100*ours.peakBytes/theirs.peakBytes)
+		miss(ours.Median > theirs.Median, "the median pod waits longer")
+		miss(ours.P99 > theirs.P99, "the 99th percentile waits longer")
+		miss(ours.Effort.CPU > maxResourceShare*theirs.Effort.CPU, "CPU is %.0f%% of Karpenter's", 100*ours.Effort.CPU/theirs.Effort.CPU)
+		miss(float64(ours.PeakBytes) > maxResourceShare*float64(theirs.PeakBytes), "memory is %d%% of Karpenter's", 100*ours.PeakBytes/theirs.PeakBytes)
 	}
 	return errors.Join(all...)
 }
