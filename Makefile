@@ -58,9 +58,10 @@ bench-race:
 	@$(TOOLS) control-plane >/dev/null
 	go run -C test/peer ./race $(BENCHFLAGS)
 
+# A soak that was skipped has shown nothing, so a skip fails it.
 soak:
-	@$(TOOLS) control-plane >/dev/null
-	go test -v -count=1 -timeout=30m -tags=$(TAGS) ./test/soak/...
+	@$(TOOLS) control-plane k8s >/dev/null
+	JOINER_CI=1 go test -v -count=1 -timeout=30m -tags=$(TAGS) ./test/soak/...
 
 lint:
 	tools=$$($(TOOLS) golangci-lint) && for module in $(MODULES); do \

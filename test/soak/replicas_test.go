@@ -35,7 +35,9 @@ func startReplicas(r *run, joiner string, env []string) *replicas {
 			if len(rs.alive()) >= 2 {
 				continue
 			}
-			c, err := r.StartController(ctx, fmt.Sprintf("joiner-%02d", n), env, joiner, "run", "--surge", "--ami-refresh-interval=10s",
+			// Surge and the steering of evicted pods exclude each other, so the replicas take turns.
+			surge := fmt.Sprintf("--surge=%t", n%2 == 1)
+			c, err := r.StartController(ctx, fmt.Sprintf("joiner-%02d", n), env, joiner, "run", surge, "--ami-refresh-interval=10s",
 				"--cluster-ca-bundle="+base64.StdEncoding.EncodeToString(r.CACert))
 			// It cannot start while the API server is down.
 			if err == nil {
