@@ -170,7 +170,10 @@ spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: defaul
 		b.patch("/apis/karpenter.sh/v1/nodeclaims/"+name+"/status",
 			fmt.Sprintf(`[{"op": "add", "path": "/status", "value": {"providerID": "aws:///us-east-1a/i-%x", "imageID": %q}}]`, name, c.image))
 	}
-	b.apply("%s", strings.Replace(string(sandbox.PoolManifest(b.ClusterName)), "annotations: {", `annotations: {karpenter.sh/nodepool-hash: "1", karpenter.sh/nodepool-hash-version: v3, `, 1))
+	b.apply("%s", strings.Replace(string(sandbox.PoolManifest(b.ClusterName)), "kind: NodePool\nmetadata:\n", `kind: NodePool
+metadata:
+  annotations: {karpenter.sh/nodepool-hash: "1", karpenter.sh/nodepool-hash-version: v3}
+`, 1))
 	r := b.expect()
 	if got := fmt.Sprint(r.Disruptions.Drift[0].Nodes); got != "[{edited NodePoolDrifted} {outdated AMIDrift}]" {
 		b.t.Errorf("the drift is %s", got)
@@ -181,7 +184,7 @@ spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: defaul
 }
 
 func testOwnPause(b bed) {
-	b.patch("/apis/karpenter.sh/v1/nodepools/default", `[{"op": "add", "path": "/metadata/annotations/joiner.dev~1paused", "value": "freeze"}]`)
+	b.patch("/apis/karpenter.sh/v1/nodepools/default", `[{"op": "add", "path": "/metadata/annotations", "value": {"joiner.dev/paused": "freeze"}}]`)
 	c, ctx := b.connect(), b.t.Context()
 	b.must(errors.Join(c.pause(ctx), c.Resume(ctx)))
 	if len(c.Changes) > 0 {

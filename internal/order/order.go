@@ -86,8 +86,8 @@ func why(node *model.NewNode) string {
 	text := fmt.Sprintf("%s (%s, $%.4f/h) ", best.Type.Name, best.Offering.CapacityType, best.Offering.Price)
 	if pods := model.CountPods(node.Pods); pods > 0 {
 		used, room := model.Requested(node.Pods).Plus(node.Daemons, 1), best.Type.Allocatable
-		text += fmt.Sprintf("holds %d pod(s), which with DaemonSets take %d%% of its CPU and %d%% of its memory",
-			pods, 100*used.CPU/max(room.CPU, 1), 100*used.Memory/max(room.Memory, 1))
+		text += fmt.Sprintf("holds %d pod(s), which with DaemonSets take %.0f%% of its CPU and %.0f%% of its memory",
+			pods, 100*float64(used.CPU)/float64(max(room.CPU, 1)), 100*float64(used.Memory)/float64(max(room.Memory, 1)))
 	} else {
 		text += "is the cheapest machine that the pool allows"
 	}

@@ -42,7 +42,7 @@ func Command() *cobra.Command {
 		Use:   "run",
 		Short: "Run the controller",
 		Long: "Run the controller: buy nodes for pending pods, and remove them when they are not needed.\n\n" +
-			"It takes Karpenter's flags. Each can also be set by a variable: CLUSTER_NAME for --cluster-name.",
+			"It takes Karpenter's flags. All but --kubeconfig and --context can also be set by a variable:\nCLUSTER_NAME for --cluster-name.",
 		Example: "  joiner run --cluster-name shop --interruption-queue shop\n" +
 			"  joiner run --cluster-name shop --shadow --metrics-port 0 --health-probe-port 0\n" +
 			"  joiner run --providers hosts",

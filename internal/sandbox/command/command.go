@@ -59,7 +59,7 @@ func New() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&s.once, "once", false, "end after the demo, with 0 only if its pods ran")
+	flags.BoolVar(&s.once, "once", false, "end after the demo, with 0 only if its pods ran and its nodes went")
 	flags.BoolVar(&s.empty, "empty", false, "install the CRDs, but no pools or workloads")
 	flags.StringVar(&s.controller, "controller", "joiner", "the controller to start: joiner or none")
 	flags.StringVar(&s.ClusterName, "cluster-name", sandbox.DefaultClusterName, "the cluster's name, in discovery tags and the role KarpenterNodeRole-NAME")

@@ -65,7 +65,7 @@ func (d *Demo) Stay(ctx context.Context) error {
 	if err := d.scale(ctx, few, "Back to %d pods, to leave something to look at."); err != nil {
 		return err
 	}
-	fmt.Fprintf(d.Out, "\nThe sandbox stays up until Ctrl-C. In another terminal, try:\n  . %s\n  joiner top\n  kubectl get nodeclaims\n  kubectl scale deployment web --replicas 100\n\n",
+	fmt.Fprintf(d.Out, "\nThe sandbox stays up until Ctrl-C. In another terminal, try:\n  . %s\n  joiner top    # in a checkout: go run ./cmd/joiner top\n  kubectl get nodeclaims\n  kubectl scale deployment web --replicas 100\n\n",
 		sandbox.ShellQuote(d.Sandbox.EnvFile()))
 	if d.Dashboard != "" {
 		fmt.Fprintf(d.Out, "Watch it in the dashboard: %s\n\n", d.Dashboard)

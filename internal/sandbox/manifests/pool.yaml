@@ -12,8 +12,6 @@ apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: default
-  # A demo cannot wait for nodes to age.
-  annotations: {joiner.dev/min-node-age: 0s}
 spec:
   template:
     spec:
