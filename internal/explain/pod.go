@@ -301,7 +301,7 @@ func smallestChange(s *scene.Scene, class *model.PodClass, pools []Pool) string 
 func tolerationsFor(s *scene.Scene, class *model.PodClass, pool string) string {
 	var keys []string
 	for _, taint := range s.Pools[slices.IndexFunc(s.Pools, func(p *model.Pool) bool { return p.Name == pool })].Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !fit.Tolerates(class, taint) {
+		if fit.Bars(taint, class) {
 			keys = append(keys, taint.Key)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"joiner.dev/joiner/internal/bitset"
 	"joiner.dev/joiner/internal/model"
@@ -34,11 +35,21 @@ func runsDaemon(node *model.Node, pod *model.PodClass) bool {
 // LacksDaemon reports whether one of the DaemonSets should run on a node and has no pod there.
 func LacksDaemon(node *model.Node, daemons []*model.PodClass) bool {
 	return slices.ContainsFunc(daemons, func(pod *model.PodClass) bool {
-		barred := slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool {
-			return t.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(pod, t)
-		})
+		barred := slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return Bars(t, pod) })
 		return !barred && !runsDaemon(node, pod) && selects(pod, node.Labels)
 	})
+}
+
+// PinnedNode reads the affinity by which the DaemonSet controller ties a pod to its node.
+func PinnedNode(pod *model.PodClass) string {
+	for _, term := range requiredNodeTerms(pod) {
+		for _, field := range term.MatchFields {
+			if field.Key == metav1.ObjectNameField && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return ""
 }
 
 // clashes returns the terms, the daemon's or the pod's own, that keep the two off one node.

@@ -81,7 +81,7 @@ func (q *inquiry) poolItself() *model.Exclusion {
 
 func (q *inquiry) taints() *model.Exclusion {
 	for _, taint := range q.pool.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(q.class.pod, taint) {
+		if Bars(taint, q.class.pod) {
 			return &model.Exclusion{Rule: model.RuleTaint, Detail: "the pod does not tolerate its taint " + taint.ToString(),
 				Fix: "add a toleration for " + taint.Key}
 		}

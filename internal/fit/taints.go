@@ -53,6 +53,11 @@ func (s *State) toleratedSites(pod *model.PodClass) (allowed, welcome bitset.Set
 	return allowed, welcome
 }
 
+// Bars reports whether the taint keeps the pod off a node, and does not merely discourage it.
+func Bars(taint corev1.Taint, pod *model.PodClass) bool {
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !Tolerates(pod, taint)
+}
+
 // Tolerates reports whether one of the pod's tolerations covers the taint.
 func Tolerates(pod *model.PodClass, taint corev1.Taint) bool {
 	return slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {

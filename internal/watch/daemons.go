@@ -3,8 +3,6 @@ package watch
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"joiner.dev/joiner/internal/fit"
 	"joiner.dev/joiner/internal/ingest"
 	"joiner.dev/joiner/internal/model"
@@ -15,27 +13,11 @@ func (s *State) unboundDaemons() map[string][]Pod {
 	byNode := map[string][]Pod{}
 	for p := range s.podsOn[""] {
 		if p.Class.Role == model.Daemon {
-			node := pinnedNode(p.Class)
+			node := fit.PinnedNode(p.Class)
 			byNode[node] = append(byNode[node], p.Pod)
 		}
 	}
 	return byNode
-}
-
-// pinnedNode reads the affinity by which the DaemonSet controller ties a pod to its node.
-func pinnedNode(class *model.PodClass) string {
-	a := class.Affinity
-	if a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return ""
-	}
-	for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, field := range term.MatchFields {
-			if field.Key == metav1.ObjectNameField && len(field.Values) == 1 {
-				return field.Values[0]
-			}
-		}
-	}
-	return ""
 }
 
 // noteDaemons says where a held node stands with its DaemonSets, given their pods that have yet to bind to it.
