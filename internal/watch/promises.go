@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	karpv1 "joiner.dev/joiner/api/karpenter/v1"
@@ -275,12 +276,13 @@ func (s *State) Targets() (targets []Target, strays []Promised) {
 			}
 		}
 	}
-	daemons := s.unboundDaemons()
+	// It goes through every pending pod, and most passes have no held node.
+	daemons := sync.OnceValue(s.unboundDaemons)
 	for id, promised := range pods {
 		slices.SortFunc(promised, func(a, b Promised) int { return byAge(&a.Pod, &b.Pod) })
 		t := Target{Machine: s.machine(id), ID: id, View: s.view(id), Pods: promised, Awaited: len(s.promised[id]) - len(promised)}
 		if _, held := s.held[t.View.Name]; held {
-			s.noteDaemons(&t, daemons[t.View.Name])
+			s.noteDaemons(&t, daemons()[t.View.Name])
 		}
 		targets = append(targets, t)
 	}
