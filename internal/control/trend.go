@@ -89,7 +89,9 @@ func (t *trend) extend(now time.Time, steps int) {
 	if !now.Before(t.until) {
 		t.since = now
 	}
-	if t.until = latest(t.until, now.Add(doubtLasts)); steps == trendSteps {
-		t.until = now.Add(fluxLasts)
+	lasts := doubtLasts
+	if steps == trendSteps {
+		lasts = fluxLasts
 	}
+	t.until = latest(t.until, now.Add(lasts))
 }
