@@ -153,6 +153,9 @@ func TestCrashAfterEachSideEffect(t *testing.T) {
 		return errors.Join(s.check("nodeclaims", ".metadata.name", ""), s.check("nodes", ".metadata.name", ""))
 	})
 	requireEffects(t, effects, "karpenter.sh/disrupted", "pods/eviction", "TerminateInstances", `PATCH nodes {"metadata":{"finalizers":null`)
+	if deleted := slices.Index(effects, "DELETE nodes"); deleted < 0 || deleted > slices.Index(effects, "Action=TerminateInstances") {
+		t.Error("the Node was not deleted before its machine was ended")
+	}
 	if _, alive := s.instances(); len(alive) > 0 {
 		t.Errorf("%d instances outlived their claims", len(alive))
 	}

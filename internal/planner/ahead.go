@@ -55,7 +55,7 @@ func (p *planner) mayGrow(buy *purchase) bool {
 	first := &p.Sites[buy.first()]
 	// Pods that must not share a node need more nodes, and not more room.
 	apart := slices.ContainsFunc(buy.entries, func(e pack.Entry) bool { return len(buy.lots[e.Item].caps) > 0 })
-	chosen := buy.machine.from != p.everything || len(buy.machine.sites) > 1 || first.Pool.MinOnDemand > 0
+	chosen := buy.machine.from != p.everything || len(buy.machine.sites) > 1 || first.Pool.MinOnDemand > 0 || first.Offering.StockID != ""
 	return buy.copies == 1 && !apart && !chosen && !fit.IsAccelerated(first.Type)
 }
 

@@ -117,8 +117,8 @@ func shrinkage(a, b *fit.Site) float64 {
 // interchangeable reports whether one launch may as well receive b as a. Accelerators and bare metal
 // are offered only in place of their like.
 func interchangeable(a, b *fit.Site) bool {
-	return a.Variant == b.Variant && a.Offering.CapacityType == b.Offering.CapacityType &&
-		a.Offering.StockID == "" && b.Offering.StockID == "" && keepsFloor(a, b) &&
+	sameSupply := a.Offering.CapacityType == model.Reserved || a.Offering.StockID == "" && b.Offering.StockID == ""
+	return a.Variant == b.Variant && a.Offering.CapacityType == b.Offering.CapacityType && sameSupply && keepsFloor(a, b) &&
 		(fit.IsMetal(a.Type) || !fit.IsMetal(b.Type)) && (fit.IsAccelerated(a.Type) || !fit.IsAccelerated(b.Type)) &&
 		(a.Type.PartialGPU || !b.Type.PartialGPU)
 }

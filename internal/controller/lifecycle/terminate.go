@@ -50,7 +50,7 @@ func (m *machine) terminate(ctx context.Context) (time.Duration, error) {
 	return 0, m.finalize(ctx)
 }
 
-// awaitNodeRemoval deletes the Node, and reports whether another finalizer still holds it. Its removal brings another pass.
+// awaitNodeRemoval lets the Node go, and reports whether another finalizer still holds it. Its removal brings another pass.
 func (m *machine) awaitNodeRemoval(ctx context.Context) (held bool, err error) {
 	if err := m.releaseNode(ctx); err != nil {
 		return false, err
@@ -72,6 +72,12 @@ func (m *machine) vacate(ctx context.Context) (time.Duration, error) {
 	}
 	if err := m.closeNode(ctx); err != nil {
 		return 0, err
+	}
+	// Other operators take the Node's deletion as their notice. The finalizer keeps it until the machine has gone.
+	if controllerutil.ContainsFinalizer(m.Node, karpv1.TerminationFinalizer) {
+		if err := core.Remove(ctx, m.Core, m.Node); err != nil {
+			return 0, err
+		}
 	}
 	// Pods on a machine that is gone will never finish, and no budget protects them.
 	if !ingest.IsReady(m.Node) && m.due("vacate", 5*time.Second, 30*time.Second) {

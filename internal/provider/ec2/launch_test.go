@@ -383,3 +383,30 @@ func TestOfFreeReservationsTheSmallestAndThenTheSafestIsPlanned(t *testing.T) {
 		wantText(t, plan.Nodes[0].Choices[0].Offering.StockID, want)
 	}
 }
+
+func TestALaunchFallsBackOnAReservationThatThePlanLeftSpare(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simaws.Options{})
+	w.cloud.Edit(func(a *simaws.Account) {
+		a.Reservations = []*simaws.Reservation{{ID: "cr-0a", Type: "m5.large", Zone: zoneA, Count: 1}, {ID: "cr-0b", Type: "m5.xlarge", Zone: zoneA, Count: 1}}
+	})
+	w.use("capacityReservationSelectorTerms: [{id: cr-0a}, {id: cr-0b}]")
+	plan := func(pods int) []*model.NewNode {
+		pod := &model.PodClass{Requests: model.Resources{CPU: 1500, Pods: 1}}
+		return planner.Provision(&model.Snapshot{
+			Pools: []*model.Pool{{Name: "pool", Types: w.Class("default").Types}}, Pending: []model.PodGroup{{Class: pod, Count: pods}},
+		}).Nodes
+	}
+	for _, n := range plan(3) {
+		if len(n.Choices) != 1 {
+			t.Errorf("%s has %d choices, though the plan uses both reservations", n.Name, len(n.Choices))
+		}
+	}
+	var choices []string
+	for _, c := range plan(1)[0].Choices {
+		choices = append(choices, c.Type.Name+" "+c.Offering.Zone+" "+c.Offering.CapacityType)
+	}
+	for _, want := range []string{"cr-0a", "cr-0b"} {
+		wantText(t, w.launch(w.newClaim(), choices...).Labels[awsv1.LabelCapacityReservationID], want)
+	}
+}

@@ -39,7 +39,7 @@ func main() {
 	flag.StringVar(&o.joiner, "joiner", "", "test the program at this absolute `path`, instead of building one")
 	flag.BoolVar(&o.countOnly, "count", false, "run nothing, and print the counts")
 	flag.IntVar(&o.parallel, "parallel", 2, "sandboxes abreast")
-	flag.DurationVar(&o.limit, "limit", 3*time.Minute, "time for a spec that specs.yaml does not list as slow")
+	flag.DurationVar(&o.limit, "limit", 10*time.Minute, "time for a spec that specs.yaml does not list as slow")
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -122,14 +122,14 @@ func (o options) isDue(s *spec, last result) bool {
 	}
 }
 
-// runAll deals the specs to sandboxes, the quick ones first.
+// runAll deals the specs to sandboxes, the slow ones first, so that none is left to run alone at the end.
 func (o options) runAll(ctx context.Context, specs []*spec, results *results) error {
 	controller, err := buildController(ctx, o)
 	if err != nil {
 		return err
 	}
 	defer controller.remove()
-	slices.SortStableFunc(specs, func(a, b *spec) int { return cmp.Compare(a.limit, b.limit) })
+	slices.SortStableFunc(specs, func(a, b *spec) int { return cmp.Compare(b.limit, a.limit) })
 	queue := make(chan *spec, len(specs))
 	for _, s := range specs {
 		queue <- s

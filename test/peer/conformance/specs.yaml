@@ -42,37 +42,9 @@ differs:
   specs:
   - should update the nodepool-hash annotation
   - should update the ec2nodeclass-hash annotation
-- reason: They want a claim to list every reservation that would do. Joiner's names one, so the others stay free for other claims.
-  specs: [should prioritize ODCR over IODCR, should prioritize reservation with lower price]
 
 # These get more time than -limit.
 slow:
-- reason: They wait a minute or so, to see that nothing happens or for EC2 to be read again.
-  limit: 4m
-  specs:
-  - if the budget is fully blocking
-  - should not empty-consolidate nodes hosting buffer pods
-  - should not disrupt buffer nodes when empty
-  - should update the ec2nodeclass-hash annotation
-  - "aws/drift: Drift Capacity Reservations"
-  - should honor minValuesPolicy
-  - but has no Instance mapping
-  - PodDisruptionBudgets are unhealthy
-- reason: They watch for minutes that nothing happens, or move nodes one after another.
-  limit: 8m
-  specs:
-  - should respect budgets for
-  - "core/disruption: Expiration"
-  - refill buffer after node expiry
-  - should respect node limits when provisioning
-  - should not go over limit during concurrent
-  - StaticCapacity Drift
-  - should drain pods on a node in order
-  - when a Zonal Shift is active
-  - DoNotDisrupt Grace Period
-  - "core/regression: Chaos"
-  - "core/regression: Performance"
-  - should provision one pod per node
 - reason: They wait for a registration timeout, or until a node is old enough to be repaired.
   limit: 25m
   specs:
