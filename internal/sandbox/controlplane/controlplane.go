@@ -44,6 +44,8 @@ type Options struct {
 	CRDs fs.FS
 	// These flags come after the defaults, and so override them.
 	APIServerFlags, ControllerManagerFlags, SchedulerFlags []string
+	// PodProxy is the URL of an HTTP proxy that stands in for every pod and Service. Without it, they refuse the API server's calls.
+	PodProxy string
 	// Env adds NAME=value settings to every program's environment.
 	Env []string
 	// Progress hears about downloads and builds; stderr by default.

@@ -2,9 +2,11 @@ package controlplane
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -37,6 +39,27 @@ func TestControlPlane(t *testing.T) {
 		_, err = kubernetes.NewForConfigOrDie(config).CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if !apierrors.IsForbidden(err) {
 			t.Errorf("listing nodes: got %v, want Forbidden", err)
+		}
+	})
+
+	t.Run("a pod's address is never dialled", func(t *testing.T) {
+		pods := c.Client.CoreV1().Pods("default")
+		pod, err := pods.Create(ctx, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: "web"}}},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		pod.Status.PodIP = "192.0.2.1"
+		if _, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		if !slices.Contains(c.proxySettings(), "HTTP_PROXY="+nowhere) {
+			t.Fatal("the call would leave this machine")
+		}
+		reply, err := pods.ProxyGet("http", "web", "80", "/", nil).DoRaw(ctx)
+		if err == nil || !strings.Contains(string(reply), "127.0.0.1:0") {
+			t.Errorf("got %s and %v, want a refusal from loopback", reply, err)
 		}
 	})
 

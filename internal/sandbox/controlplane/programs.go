@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -24,6 +25,9 @@ const (
 	scheduler         = "kube-scheduler"
 )
 
+// nowhere refuses every connection.
+const nowhere = "http://127.0.0.1:0"
+
 func (c *ControlPlane) run(name, path string, args ...string) (*child.Process, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -31,13 +35,22 @@ func (c *ControlPlane) run(name, path string, args ...string) (*child.Process, e
 		return nil, fmt.Errorf("%s is already running", name)
 	}
 	cmd := exec.Command(path, args...)
-	cmd.Env = append(cmd.Environ(), c.options.Env...)
+	cmd.Env = slices.Concat(cmd.Environ(), c.proxySettings(), c.options.Env)
 	program, err := child.Start(cmd, filepath.Join(c.Dir, name+".log"))
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
 	c.programs[name] = program
 	return program, nil
+}
+
+// proxySettings keeps a control plane on loopback from dialling pods and Services, whose made-up addresses may be somebody's real ones.
+func (c *ControlPlane) proxySettings() []string {
+	if !net.ParseIP(c.options.Address).IsLoopback() {
+		return nil
+	}
+	proxy := cmp.Or(c.options.PodProxy, nowhere)
+	return []string{"HTTP_PROXY=" + proxy, "HTTPS_PROXY=" + proxy, "NO_PROXY=", "no_proxy="}
 }
 
 // connect chooses the API server's address and makes the administrator's client.
