@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,6 +33,8 @@ type bed struct {
 	suite      *suite
 	dir        string
 	deployment *deployment
+	// pods answers the API server for the controller's pod.
+	pods *httptest.Server
 	// dirty says that the last spec may have left something behind.
 	dirty bool
 }
@@ -41,6 +44,7 @@ func startBed(ctx context.Context, c *controller, s *suite) (b *bed, err error) 
 	if b.dir, err = os.MkdirTemp("", "joiner-conformance-"); err != nil {
 		return nil, err
 	}
+	b.pods = httptest.NewServer(podProxy(func() (string, error) { return b.deployment.metricsAddress() }))
 	if err := b.start(ctx, c); err != nil {
 		b.stop()
 		return nil, fmt.Errorf("starting a sandbox for %s: %w", s.name, err)
@@ -54,8 +58,10 @@ func (b *bed) start(ctx context.Context, c *controller) (err error) {
 	}
 	b.Sandbox, err = sandbox.Start(ctx, sandbox.Options{
 		Dir: b.dir, BootTime: 3 * time.Second,
-		ControlPlane: controlplane.Options{CRDs: c.crds, SchedulerFlags: []string{"--config=" + filepath.Join(b.dir, schedulerConfig)}},
-		Kubelets:     kubelet.Options{ReadContainers: true, StatusPeriod: 10 * time.Second},
+		ControlPlane: controlplane.Options{
+			CRDs: c.crds, PodProxy: b.pods.URL, SchedulerFlags: []string{"--config=" + filepath.Join(b.dir, schedulerConfig)},
+		},
+		Kubelets: kubelet.Options{ReadContainers: true, StatusPeriod: 10 * time.Second},
 	})
 	if err != nil {
 		return err
@@ -85,6 +91,7 @@ func (b *bed) stop() {
 	if b.Sandbox != nil {
 		b.Stop()
 	}
+	b.pods.Close()
 	_ = os.RemoveAll(b.dir) // It is only a temporary folder.
 }
 

@@ -93,7 +93,7 @@ func (d *deployment) sync(ctx context.Context) error {
 		env = append(env, v.Name+"="+v.Value)
 	}
 	first := d.running.Load() == nil
-	if !slices.Equal(env, d.env) {
+	if !slices.Equal(env, d.env) || d.lostLease() {
 		if err := d.restart(ctx, env); err != nil {
 			return err
 		}
@@ -107,7 +107,17 @@ func (d *deployment) sync(ctx context.Context) error {
 	if err := d.followVolumeLimit(ctx); err != nil {
 		return err
 	}
+	if d.lostLease() {
+		return nil
+	}
 	return d.running.Load().Exited()
+}
+
+// lostLease reports whether the controller has stepped down, as it must when a busy API server is too slow to renew its Lease.
+// A kubelet would start it again. Any other exit fails the spec.
+func (d *deployment) lostLease() bool {
+	err := d.running.Load().Exited()
+	return err != nil && strings.HasSuffix(strings.TrimSpace(err.Error()), "leader election lost")
 }
 
 // restart returns once the new controller leads.

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +34,18 @@ func bootSystemNode(box *sandbox.Sandbox, metrics forwarder) *httptest.Server {
 		},
 	})
 	return server
+}
+
+// podProxy passes every request to the controller's metrics, whichever pod it is for.
+func podProxy(metrics forwarder) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		address, err := metrics()
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address}).ServeHTTP(w, r)
+	}
 }
 
 // forwarder returns the address to forward to.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -54,6 +55,9 @@ func (b *bed) run(ctx context.Context, s *spec, log string) (result, error) {
 	if err != nil {
 		r.Failure = fmt.Sprintf("the suite ended without a report: %v", ended)
 	}
+	if r.Failure == "" && measuredNothing(report) {
+		r.Failure = "the spec could not read the controller's metrics, so its limits on memory and CPU were not tested"
+	}
 	b.dirty = r.Failure != "" && !cleanedUp(report)
 	if err := cmp.Or(b.Err(), b.deployment.failure()); err != nil {
 		r.Failure, b.dirty = err.Error(), true
@@ -85,6 +89,13 @@ func failureIn(report types.Report) string {
 		return fmt.Sprintf("%d specs ran, where one should have", ran)
 	}
 	return ""
+}
+
+// measuredNothing spots a performance spec that has passed for want of samples.
+func measuredNothing(report types.Report) bool {
+	return slices.ContainsFunc(report.SpecReports, func(r types.SpecReport) bool {
+		return strings.Contains(r.CapturedGinkgoWriterOutput, "stopped with 0 samples")
+	})
 }
 
 // cleanedUp reports whether a spec failed in its body and nowhere else, so that its clean-up ran to the end.
