@@ -33,11 +33,11 @@ func (out gauges) setDisruption(view core.View) {
 		}
 	}
 	if s.Settings.NodeRepair {
-		out.setRepairs(s)
+		out.setRepairs(s, census)
 	}
 }
 
-func (out gauges) setRepairs(s *model.Snapshot) {
+func (out gauges) setRepairs(s *model.Snapshot, census map[string]budget.Census) {
 	due := 0
 	for _, n := range s.Nodes {
 		if n.Unhealthy != "" && !n.DoNotRepair && n.Phase != model.Leaving && !s.Now.Before(n.RepairAt) {
@@ -46,7 +46,7 @@ func (out gauges) setRepairs(s *model.Snapshot) {
 	}
 	out.set(eligibleGauge, float64(due), strings.ToLower(model.Unhealthy))
 	for _, pool := range s.Pools {
-		allowed := budget.Allowed(pool.Disruption, budget.CountFor(s.Nodes, pool.Name, model.Unhealthy), model.Unhealthy, s.Now)
+		allowed := budget.Allowed(pool.Disruption, census[pool.Name], model.Unhealthy, s.Now)
 		out.set(allowedGauge, float64(allowed.Nodes), pool.Name, model.Unhealthy)
 	}
 }

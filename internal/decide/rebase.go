@@ -58,15 +58,14 @@ func Rebase(a *model.Action, s *model.Snapshot) (*model.Action, error) {
 	if slices.ContainsFunc(rebased.Remove, func(n *model.Node) bool { return s.Now.Before(n.NominatedUntil) }) {
 		return nil, errors.New("a node has just been chosen for pods")
 	}
-	going := map[string]int{}
+	going, census := map[string]int{}, budget.Count(s.Nodes)
 	for _, n := range rebased.Remove {
 		at := slices.IndexFunc(s.Pools, func(pool *model.Pool) bool { return pool.Name == n.Pool })
 		if at < 0 {
 			return nil, errors.New("its pool has gone")
 		}
 		going[n.Pool]++
-		census := budget.CountFor(s.Nodes, n.Pool, a.Reason)
-		if allowed := budget.Allowed(s.Pools[at].Disruption, census, a.Reason, s.Now); allowed.Nodes < going[n.Pool] {
+		if allowed := budget.Allowed(s.Pools[at].Disruption, census[n.Pool], a.Reason, s.Now); allowed.Nodes < going[n.Pool] {
 			return nil, errors.New(allowed.Why)
 		}
 	}

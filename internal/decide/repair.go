@@ -3,7 +3,6 @@ package decide
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/planner/budget"
@@ -81,14 +80,11 @@ func (st *step) blockRepair(n *model.Node, why string) {
 	st.emit(Effect{Kind: Warn, Nodes: []*model.Node{n}, Reason: "NodeRepairBlocked", Detail: why})
 }
 
-// wakeForBudgets asks for a step when schedules next turn, which is on the minute.
-func (st *step) wakeForBudgets() { st.wake(st.Now.Truncate(time.Minute).Add(time.Minute)) }
-
 func (st *step) forceRepair(n *model.Node, h *poolHealth) {
 	if pool := st.pools[n.Pool]; pool != nil {
 		allowed := budget.LegacyRepairs(pool.Disruption, budget.Census{Nodes: h.nodes, Disrupted: h.forced}, st.Now)
 		if allowed.Nodes == 0 {
-			st.wakeForBudgets()
+			st.wake(st.budgetsTurn())
 			st.blockRepair(n, allowed.Why)
 			return
 		}
@@ -100,7 +96,7 @@ func (st *step) forceRepair(n *model.Node, h *poolHealth) {
 func (st *step) replaceUnhealthy(n *model.Node) {
 	allowed := st.allowed(n, model.Unhealthy)
 	if allowed.Nodes == 0 {
-		st.wakeForBudgets()
+		st.wake(st.budgetsTurn())
 		st.blockRepair(n, allowed.Why)
 		return
 	}

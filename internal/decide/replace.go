@@ -17,8 +17,16 @@ const (
 	refillTakes = 90 * time.Second
 )
 
+// census is taken once in a step, and only if it is needed.
+func (st *step) census() map[string]budget.Census {
+	if st.counted == nil {
+		st.counted = budget.Count(st.Nodes)
+	}
+	return st.counted
+}
+
 func (st *step) allowed(n *model.Node, reason string) budget.Allowance {
-	return budget.Allowed(st.pools[n.Pool].Disruption, budget.CountFor(st.Nodes, n.Pool, reason), reason, st.Now)
+	return budget.Allowed(st.pools[n.Pool].Disruption, st.census()[n.Pool], reason, st.Now)
 }
 
 // takeTurn reports whether a node may be planned for now. A step plans for one at most, and only on room that it has not given out.
@@ -129,24 +137,21 @@ func (st *step) terminateDrifted() {
 	if !st.Settings.TerminateFirstDrift {
 		return
 	}
-	allowances := map[string]budget.Allowance{}
 	for _, n := range st.managed {
 		inService := n.Phase == model.Ready || n.Phase == model.NotReady
 		if n.Drift == "" || !inService || st.pools[n.Pool] == nil || !st.holdsScarcePlace(n) {
 			continue
 		}
-		if _, known := allowances[n.Pool]; !known {
-			allowances[n.Pool] = st.allowed(n, model.Drifted)
-		}
-		if allowances[n.Pool].Nodes == 0 {
-			st.wakeForBudgets()
+		allowed := st.allowed(n, model.Drifted)
+		if allowed.Nodes == 0 {
+			st.wake(st.budgetsTurn())
 			continue
 		}
 		if !st.takeTurn(n) || budget.Outage(st.Nodes) != "" || planner.IsShielded(st.Snapshot, n, model.Drifted) {
 			continue
 		}
 		// One that can be replaced first is the round's.
-		if _, err := st.replaceFirst(n); err != nil && st.canTerminateFirst(n, allowances[n.Pool]) {
+		if _, err := st.replaceFirst(n); err != nil && st.canTerminateFirst(n, allowed) {
 			st.begin(terminateFirst(n), model.Drifted, n.Drift)
 		}
 	}

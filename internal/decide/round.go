@@ -104,6 +104,9 @@ func (st *step) warnOfOutage() {
 	}
 }
 
+// budgetsTurn is when schedules and windows may next change, which is on the minute.
+func (st *step) budgetsTurn() time.Time { return st.Now.Truncate(time.Minute).Add(time.Minute) }
+
 func (st *step) scheduleAfter(round *model.Disruption) {
 	m := st.memory
 	m.NextRound, m.Revisit = st.Now.Add(idleRoundGap), round.Again
@@ -111,8 +114,7 @@ func (st *step) scheduleAfter(round *model.Disruption) {
 	for _, k := range round.Kept {
 		revisit(k.Until)
 		if k.Cause == model.CauseBudget {
-			// Schedules and windows turn on the minute.
-			revisit(st.Now.Truncate(time.Minute).Add(time.Minute))
+			revisit(st.budgetsTurn())
 		}
 	}
 	if !m.Revisit.IsZero() && m.Revisit.After(st.Now) && m.Revisit.Before(m.NextRound) {

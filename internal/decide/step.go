@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"joiner.dev/joiner/internal/model"
+	"joiner.dev/joiner/internal/planner/budget"
 )
 
 // When the cluster changes, a step follows the last after LeastGap if a pod has begun to wait, and otherwise after Gap.
@@ -60,6 +61,7 @@ type step struct {
 	managed []*model.Node
 	claims  map[string]*model.Node
 	pools   map[string]*model.Pool
+	counted map[string]budget.Census
 	// turnTaken is set once a single node has been planned for.
 	turnTaken bool
 }

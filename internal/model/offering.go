@@ -55,7 +55,37 @@ type Offering struct {
 	Stock   int
 }
 
-// Choice is one machine that a launch may receive. Offering points into Type.Offerings.
+// EditOfferings returns the types with an edit made to each offering. It copies what the edit changes, since pools share their types.
+func EditOfferings(types []*InstanceType, edit func(*InstanceType, *Offering) (changed bool)) []*InstanceType {
+	types = slices.Clone(types)
+	var o Offering
+	for i, shared := range types {
+		for j := range shared.Offerings {
+			o = shared.Offerings[j]
+			if !edit(shared, &o) {
+				continue
+			}
+			if types[i] == shared {
+				types[i] = new(*shared)
+				types[i].Offerings = slices.Clone(shared.Offerings)
+			}
+			types[i].Offerings[j] = o
+		}
+	}
+	return types
+}
+
+// WithOfferingsEdited returns copies of the pools, with EditOfferings applied to the types of each.
+func WithOfferingsEdited(pools []*Pool, edit func(*InstanceType, *Offering) (changed bool)) []*Pool {
+	pools = slices.Clone(pools)
+	for i, pool := range pools {
+		pools[i] = new(*pool)
+		pools[i].Types, pools[i].Shortlist = EditOfferings(pool.Types, edit), nil
+	}
+	return pools
+}
+
+// Choice is one machine that a launch may receive. Offering points into Type.Offerings, unless a launch option has raised its price.
 type Choice struct {
 	Type     *InstanceType
 	Offering *Offering

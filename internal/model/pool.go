@@ -58,6 +58,17 @@ type LaunchOption struct {
 	Usual string `json:",omitempty"`
 }
 
+// UnusualSurcharge is the estimated price of an option's other values. It is that of dedicated tenancy.
+const UnusualSurcharge = 1.1
+
+// IsUnusual reports whether a node's labels override the usual value of a launch option.
+func (p *Pool) IsUnusual(labels map[string]string) bool {
+	return slices.ContainsFunc(p.LaunchOptions, func(o LaunchOption) bool {
+		value, set := labels[o.Key]
+		return set && o.Usual != "" && value != o.Usual
+	})
+}
+
 // LeavesToLaunch reports whether a key is a launch option that no offering has.
 func (p *Pool) LeavesToLaunch(key string) bool {
 	return slices.ContainsFunc(p.LaunchOptions, func(o LaunchOption) bool { return o.Key == key && o.Usual == "" })

@@ -64,6 +64,21 @@ func TestEvictionsGetDearerAsAPoolIsMoved(t *testing.T) {
 	}
 }
 
+func TestANodeExaminedAloneIsDueWhenTheWholeRoundSays(t *testing.T) {
+	w := newWorld(t)
+	pool := w.pool("p", model.OnDemand)
+	pool.Disruption.EvictionPrice = model.DefaultEvictionPrice
+	w.node(pool, "c6a.8xlarge", app("web", 1000, 1024, 29))
+	idle := w.node(pool, "c6a.xlarge", app("small", 250, 256, 3))
+	w.Memory.Pools = map[string]model.PoolMemory{"p": {Moved: model.Fading{Sum: 1, Updated: noon}}}
+	dueIn := func(only *model.Node) time.Time {
+		return planner.Disrupt(w.Snapshot, planner.Scope{Only: only, Accounts: map[string]model.Account{}}).Accounts[idle.Claim].Due
+	}
+	if alone, whole := dueIn(idle), dueIn(nil); whole.IsZero() || !alone.Equal(whole) {
+		t.Errorf("alone it is due at %v, and in the whole round at %v", alone, whole)
+	}
+}
+
 func TestPoolsThatAreAlikeConsolidateTogether(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*model.Pool)

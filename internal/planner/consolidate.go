@@ -35,12 +35,14 @@ func (l lead) shareOf(n *model.Node) float64 { return l.saving * n.Bill() / l.pr
 // the best leads in turn, and works each out again on top of those already taken.
 func (d *disrupter) consolidate(sites []int) {
 	sites = slices.DeleteFunc(sites, func(site int) bool { return !d.available(site, model.Underutilized) })
-	if len(sites) == 0 || !d.searchIsDue(sites) {
+	if len(d.examined(sites)) == 0 || !d.searchIsDue(sites) {
 		return
 	}
 	d.compile()
 	rng := rand.New(rand.NewPCG(d.Snapshot.Settings.Seed, 2))
+	// The price of a move follows the waste of the whole pool, however few nodes are examined.
 	d.mostWastefulFirst(sites, rng)
+	sites = d.examined(sites)
 	d.effort = min(max(consolidationEffort/(2*len(sites)), searchEffort/200), replaceEffort)
 
 	var leads []lead

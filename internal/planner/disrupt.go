@@ -29,20 +29,30 @@ type Scope struct {
 func Disrupt(s *model.Snapshot, scope Scope) *model.Disruption {
 	d := newDisrupter(s, scope)
 	empty, drifted, underused := d.triage()
-	d.removeEmpty(empty)
-	d.replaceDrifted(drifted)
+	d.removeEmpty(d.examined(empty))
+	d.replaceDrifted(d.examined(drifted))
 	if !d.stopped {
-		d.restoreFloors(underused)
+		d.restoreFloors(d.examined(underused))
 		d.consolidate(underused)
 	}
 	d.chooseRunDown()
 	for i, n := range s.Nodes {
-		if kept := d.kept[i]; kept != nil && !d.removed[i] {
+		if kept := d.kept[i]; kept != nil && !d.removed[i] && d.examines(n) {
 			kept.Node = n
 			d.result.Kept = append(d.result.Kept, *kept)
 		}
 	}
 	return d.result
+}
+
+func (s Scope) examines(n *model.Node) bool { return s.Only == nil || n == s.Only }
+
+// examined returns those of the sites that the round may act on.
+func (d *disrupter) examined(sites []int) []int {
+	if d.Only == nil {
+		return sites
+	}
+	return slices.DeleteFunc(slices.Clone(sites), func(site int) bool { return !d.examines(d.snapshot.Nodes[site]) })
 }
 
 // disrupter builds one round. Each accepted action stays in the planner's state, so the next cannot
@@ -157,7 +167,7 @@ func (d *disrupter) isDueToGo(n *model.Node) bool {
 		return false
 	}
 	// While drift is forbidden, as outside a window, the node may be there for a long time yet.
-	return d.Unhurried || budget.Allowed(pool.Disruption, budget.Census{Nodes: 1}, model.Drifted, d.snapshot.Now).Nodes > 0
+	return d.Unhurried || d.mayDisrupt(pool, model.Drifted)
 }
 
 // classesFor returns the compiled classes of some pods, with just those pods as members.
@@ -199,7 +209,7 @@ func (d *disrupter) keepQuotas(result *outcome) {
 // triage sorts the managed nodes by the reason for which they could go, and notes what keeps the rest.
 func (d *disrupter) triage() (empty, drifted, underused []int) {
 	for i, n := range d.snapshot.Nodes {
-		if n.Claim == "" || d.Only != nil && n != d.Only {
+		if n.Claim == "" {
 			continue
 		}
 		if d.kept[i] = d.busy(i); d.kept[i] != nil {

@@ -67,21 +67,13 @@ func replacement(without *model.Snapshot, n *model.Node, lacking int) (*model.Pl
 
 // withOneMore returns copies of the pools in which a stock has one more machine.
 func withOneMore(pools []*model.Pool, stock string) []*model.Pool {
-	drawsOnIt := func(o model.Offering) bool { return stock != "" && o.StockID == stock }
-	var copies []*model.Pool
-	for _, original := range pools {
-		pool := *original
-		pool.Types, pool.Shortlist = slices.Clone(pool.Types), nil
-		for i, t := range pool.Types {
-			if at := slices.IndexFunc(t.Offerings, drawsOnIt); at >= 0 {
-				pool.Types[i] = new(*t)
-				pool.Types[i].Offerings = slices.Clone(t.Offerings)
-				pool.Types[i].Offerings[at].Stock++
-			}
+	return model.WithOfferingsEdited(pools, func(_ *model.InstanceType, o *model.Offering) bool {
+		if stock == "" || o.StockID != stock {
+			return false
 		}
-		copies = append(copies, &pool)
-	}
-	return copies
+		o.Stock++
+		return true
+	})
 }
 
 // IsShielded reports whether an annotation or a PodDisruptionBudget keeps a node from going for a reason.

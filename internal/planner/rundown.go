@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/planner/budget"
+	"joiner.dev/joiner/internal/planner/fit"
 )
 
 // kube-scheduler sends each new pod to the emptiest node, so no node ever empties by itself. Steering new pods away from
@@ -93,21 +92,7 @@ func persistence(n *model.Node) int {
 func (d *disrupter) mayEmpty(n *model.Node) bool {
 	// To kube-scheduler a soft taint outweighs any other preference.
 	preferred := !d.snapshot.Settings.IgnorePreferences && slices.ContainsFunc(n.Pods, func(g model.PodGroup) bool {
-		return g.Class.Movable() && hasPreferences(g.Class)
+		return g.Class.Movable() && fit.HasPreferences(g.Class)
 	})
 	return n.Price > 0 && !n.DoNotDisrupt && !preferred && policyAgainst(n, d.pools[n.Pool], true) == nil
-}
-
-func hasPreferences(c *model.PodClass) bool {
-	if slices.ContainsFunc(c.Spread, func(s corev1.TopologySpreadConstraint) bool { return s.WhenUnsatisfiable == corev1.ScheduleAnyway }) {
-		return true
-	}
-	a := c.Affinity
-	if a == nil {
-		return false
-	}
-	nodes := a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
-	near := a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
-	apart := a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
-	return nodes || near || apart
 }

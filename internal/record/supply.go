@@ -85,7 +85,7 @@ func pricesOf(nodes []*model.Node, pool *model.Pool) map[string]float64 {
 	return prices
 }
 
-// Correct returns the types as the controller last saw them. It copies what it changes, since pools share their types.
+// Correct returns the types as the controller last saw them.
 func (m *Memory) Correct(types []*model.InstanceType) []*model.InstanceType {
 	type offering struct{ instanceType, zone, capacityType string }
 	why := map[offering]string{}
@@ -96,25 +96,17 @@ func (m *Memory) Correct(types []*model.InstanceType) []*model.InstanceType {
 			}
 		}
 	}
-	types = slices.Clone(types)
-	for i, original := range types {
-		for j, o := range original.Offerings {
-			unavailable := cmp.Or(why[offering{original.Name, o.Zone, o.CapacityType}], o.Unavailable)
-			stock, counted := m.Stock[o.StockID]
-			if !counted {
-				stock = o.Stock
-			}
-			if unavailable == o.Unavailable && stock == o.Stock {
-				continue
-			}
-			if types[i] == original {
-				types[i] = new(*original)
-				types[i].Offerings = slices.Clone(original.Offerings)
-			}
-			corrected := &types[i].Offerings[j]
-			corrected.Unavailable, corrected.Stock = unavailable, stock
-			corrected.Short = o.Short || o.Unavailable == "" && unavailable != ""
+	return model.EditOfferings(types, func(t *model.InstanceType, o *model.Offering) bool {
+		unavailable := cmp.Or(why[offering{t.Name, o.Zone, o.CapacityType}], o.Unavailable)
+		stock, counted := m.Stock[o.StockID]
+		if !counted {
+			stock = o.Stock
 		}
-	}
-	return types
+		if unavailable == o.Unavailable && stock == o.Stock {
+			return false
+		}
+		o.Short = o.Short || o.Unavailable == "" && unavailable != ""
+		o.Unavailable, o.Stock = unavailable, stock
+		return true
+	})
 }

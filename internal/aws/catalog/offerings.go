@@ -19,7 +19,7 @@ const (
 	// SpotEstimate is the share of the on-demand price that stands in for an unknown spot price.
 	SpotEstimate = 0.4
 	// dedicatedEstimate is the same for dedicated tenancy.
-	dedicatedEstimate = 1.1
+	dedicatedEstimate = model.UnusualSurcharge
 )
 
 // Options are what InstanceTypes cannot read from a class. The zero value suits offline use.

@@ -66,22 +66,13 @@ func planWithout(s *model.Snapshot, goes func(*model.Node) bool) *model.Plan {
 
 // withoutShortages sets aside what EC2 lately had none of, so that the verdict on an edit does not change by the minute.
 func withoutShortages(pools []*model.Pool) []*model.Pool {
-	pools = slices.Clone(pools)
-	for i, pool := range pools {
-		pools[i] = new(*pool)
-		pools[i].Types, pools[i].Shortlist = slices.Clone(pool.Types), nil
-		for j, t := range pool.Types {
-			restocked := new(*t)
-			restocked.Offerings = slices.Clone(t.Offerings)
-			for k, o := range t.Offerings {
-				if o.Short {
-					restocked.Offerings[k].Unavailable, restocked.Offerings[k].Short = "", false
-				}
-			}
-			pools[i].Types[j] = restocked
+	return model.WithOfferingsEdited(pools, func(_ *model.InstanceType, o *model.Offering) bool {
+		if !o.Short {
+			return false
 		}
-	}
-	return pools
+		o.Unavailable, o.Short = "", false
+		return true
+	})
 }
 
 // spotWarnings names the workloads that keep state, and that the edit moves off on-demand nodes for good.

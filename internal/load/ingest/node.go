@@ -255,10 +255,15 @@ func (m *Machine) readOffering(n *model.Node) {
 	if n.VolumeLimits == nil {
 		n.VolumeLimits = t.VolumeLimits
 	}
+	unusual := m.Pool.IsUnusual(n.Labels)
 	for i := range t.Offerings {
 		o := &t.Offerings[i]
-		if o.Zone == n.Zone && o.CapacityType == cmp.Or(n.CapacityType, model.OnDemand) && sameReservation(o, n) {
+		sameMarket := o.Zone == n.Zone && o.CapacityType == cmp.Or(n.CapacityType, model.OnDemand)
+		if sameMarket && sameReservation(o, n) && (unusual || sameTenancy(o, n)) {
 			n.Price, n.PriceUnknown = o.Price, false
+			if unusual {
+				n.Price *= model.UnusualSurcharge
+			}
 			// Before launch this is only the likeliest offering, and its labels are no promise.
 			if n.Phase == model.Starting && (m.Node != nil || len(m.Claim.Status.Allocatable) > 0) {
 				n.Labels = merged(t.Labels, o.Labels, n.Labels)
@@ -266,6 +271,11 @@ func (m *Machine) readOffering(n *model.Node) {
 			return
 		}
 	}
+}
+
+func sameTenancy(o *model.Offering, n *model.Node) bool {
+	tenancy, set := n.Labels[awsv1.LabelInstanceTenancy]
+	return !set || o.CapacityType != model.OnDemand || tenancy == o.Labels[awsv1.LabelInstanceTenancy]
 }
 
 func sameReservation(o *model.Offering, n *model.Node) bool {

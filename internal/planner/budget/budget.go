@@ -18,13 +18,15 @@ import (
 // A node whose machine is being terminated has nothing left to disrupt, and is in neither count.
 type Census struct {
 	Nodes, Disrupted int
+	// NotReady is those of the Disrupted that are not leaving. They do not use up the budget that repairs them.
+	NotReady int
 }
 
 // Count takes the census of every pool, by name.
 func Count(nodes []*model.Node) map[string]Census {
 	all := map[string]Census{}
 	for _, n := range nodes {
-		if !isCounted(n) {
+		if n.Claim == "" || n.Phase == model.Starting || n.Ending {
 			continue
 		}
 		c := all[n.Pool]
@@ -32,27 +34,13 @@ func Count(nodes []*model.Node) map[string]Census {
 		if n.Phase != model.Ready {
 			c.Disrupted++
 		}
+		if n.Phase == model.NotReady {
+			c.NotReady++
+		}
 		all[n.Pool] = c
 	}
 	return all
 }
-
-// CountFor takes one pool's census for a reason. Nodes that are not ready do not use up the budget that repairs them.
-func CountFor(nodes []*model.Node, pool, reason string) Census {
-	var c Census
-	for _, n := range nodes {
-		if n.Pool != pool || !isCounted(n) {
-			continue
-		}
-		c.Nodes++
-		if n.Phase == model.Leaving || n.Phase == model.NotReady && reason != model.Unhealthy {
-			c.Disrupted++
-		}
-	}
-	return c
-}
-
-func isCounted(n *model.Node) bool { return n.Claim != "" && n.Phase != model.Starting && !n.Ending }
 
 // Allowance is how many more nodes may be disrupted, and the rule that sets that number.
 type Allowance struct {
@@ -84,6 +72,9 @@ func Allowed(policy model.DisruptionPolicy, census Census, reason string, now ti
 		if nodes < least.Nodes {
 			least = Allowance{nodes, fmt.Sprintf("the budget of %s allows %d of %d nodes at once", b.Nodes, nodes, census.Nodes)}
 		}
+	}
+	if reason == model.Unhealthy {
+		census.Disrupted -= census.NotReady
 	}
 	if census.Disrupted > 0 {
 		least.Nodes = max(0, least.Nodes-census.Disrupted)

@@ -24,8 +24,8 @@ func TestAllowed(t *testing.T) {
 		"a percentage rounds up":      {budgets: budgets{{Nodes: "10%"}}, census: Census{Nodes: 11}, want: 2},
 		"one node is some percent":    {budgets: budgets{{Nodes: "1%"}}, census: Census{Nodes: 1}, want: 1},
 		"the least wins":              {budgets: budgets{{Nodes: "50%"}, {Nodes: "3"}}, census: Census{Nodes: 20}, want: 3},
-		"nodes out of service count":  {budgets: budgets{{Nodes: "3"}}, census: Census{20, 2}, want: 1},
-		"never below zero":            {budgets: budgets{{Nodes: "1"}}, census: Census{20, 2}, want: 0},
+		"nodes out of service count":  {budgets: budgets{{Nodes: "3"}}, census: Census{Nodes: 20, Disrupted: 2}, want: 1},
+		"never below zero":            {budgets: budgets{{Nodes: "1"}}, census: Census{Nodes: 20, Disrupted: 2}, want: 0},
 		"another reason's is ignored": {budgets: budgets{{Nodes: "0", Reasons: []string{model.Empty}}, {Nodes: "4"}}, want: 4},
 		"its own reason's holds":      {budgets: budgets{{Nodes: "1", Reasons: []string{model.Drifted}}, {Nodes: "4"}}, want: 1},
 		"none is no limit":            {want: math.MaxInt32},
@@ -46,12 +46,20 @@ func TestAllowed(t *testing.T) {
 	}
 }
 
+func TestNodesThatAreNotReadyLeaveTheBudgetForRepairs(t *testing.T) {
+	policy, census := model.DisruptionPolicy{Budgets: []model.Budget{{Nodes: "3"}}}, Census{Nodes: 20, Disrupted: 3, NotReady: 2}
+	repairs, drifts := Allowed(policy, census, model.Unhealthy, time.Time{}), Allowed(policy, census, model.Drifted, time.Time{})
+	if repairs.Nodes != 2 || drifts.Nodes != 0 {
+		t.Errorf("got %+v for repair and %+v for drift", repairs, drifts)
+	}
+}
+
 func TestCountLeavesOutStartingAndForeignNodes(t *testing.T) {
 	nodes := []*model.Node{{Pool: "p"}}
 	for _, phase := range []model.Phase{model.Ready, model.Ready, model.Starting, model.NotReady, model.Leaving} {
 		nodes = append(nodes, &model.Node{Claim: "c", Pool: "p", Phase: phase})
 	}
-	if got, want := Count(nodes)["p"], (Census{Nodes: 4, Disrupted: 2}); got != want {
+	if got, want := Count(nodes)["p"], (Census{Nodes: 4, Disrupted: 2, NotReady: 1}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

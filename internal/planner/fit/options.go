@@ -8,9 +8,6 @@ import (
 	"joiner.dev/joiner/internal/model"
 )
 
-// unusualSurcharge keeps pods that have not asked for it off an option's dearer setting. Dedicated tenancy costs about this much more.
-const unusualSurcharge = 1.1
-
 // withOptions makes a custom label of each launch option that the pool or a pod mentions.
 func withOptions(pool *model.Pool, custom []model.Requirement, pods []model.PodGroup) []model.Requirement {
 	for _, option := range pool.LaunchOptions {
@@ -58,13 +55,16 @@ func Mentions(pod *model.PodClass, key string) bool {
 // dropUsual leaves to the offerings the labels that they have anyway, and notes whether the variant overrides one.
 func (v *Variant) dropUsual() {
 	for _, option := range v.pool.LaunchOptions {
-		value, set := v.Labels[option.Key]
-		switch {
-		case !set || option.Usual == "":
-		case value == option.Usual:
+		if option.Usual != "" && v.Labels[option.Key] == option.Usual {
 			delete(v.Labels, option.Key)
-		default:
-			v.unusual = true
 		}
 	}
+	v.unusual = v.pool.IsUnusual(v.Labels)
+}
+
+// surcharged returns a choice at the price of an unusual launch.
+func surcharged(c model.Choice) model.Choice {
+	c.Offering = new(*c.Offering)
+	c.Offering.Price, c.Offering.Estimated = c.Offering.Price*model.UnusualSurcharge, true
+	return c
 }

@@ -3,8 +3,18 @@ package fit
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"joiner.dev/joiner/internal/model"
 	"joiner.dev/joiner/internal/planner/bitset"
 )
+
+// HasPreferences reports whether a pod has a preferred affinity or spread.
+func HasPreferences(pod *model.PodClass) bool {
+	isSoft := func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.ScheduleAnyway }
+	a := affinitiesOf(pod)
+	return slices.ContainsFunc(pod.Spread, isSoft) || len(preferredNodeTerms(pod))+len(a.preferNear)+len(a.preferApart) > 0
+}
 
 // relaxation says which preferences are still treated as requirements.
 type relaxation struct {

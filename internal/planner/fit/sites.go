@@ -79,7 +79,8 @@ func (s *State) listSites(pods []model.PodGroup) {
 				case !v.unusual:
 					candidates = append(candidates, candidate{choice, v, cost, len(candidates)})
 				case choice.Offering.CapacityType == model.OnDemand:
-					candidates = append(candidates, candidate{choice, v, cost * unusualSurcharge, len(candidates)})
+					dearer := surcharged(choice)
+					candidates = append(candidates, candidate{dearer, v, costOf(pool, dearer, largest), len(candidates)})
 				}
 			}
 		}

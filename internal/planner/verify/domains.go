@@ -52,7 +52,8 @@ func (n *census) addOffered(domains map[string]bool, r *rule, pool *model.Pool, 
 			}
 			m := newMachine(pool, custom, model.Choice{Type: t, Offering: o})
 			value, _ := m.label(r.TopologyKey)
-			if !domains[value] && isSold(pool, custom, o) && brokenRequirement(pool, m) == nil && r.hasKeys(m) && n.selects(r.pod, m) && n.reachesVolumes(r.pod, m) {
+			sold := o.CapacityType == model.OnDemand || !pool.IsUnusual(custom)
+			if !domains[value] && sold && brokenRequirement(pool, m) == nil && r.hasKeys(m) && n.selects(r.pod, m) && n.reachesVolumes(r.pod, m) {
 				domains[value] = true
 			}
 		}

@@ -57,12 +57,20 @@ func optionOf(pool *model.Pool, key string) *model.LaunchOption {
 	return nil
 }
 
-// isSold reports whether an offering can be launched with these custom labels.
-func isSold(pool *model.Pool, custom map[string]string, o *model.Offering) bool {
-	return o.CapacityType == model.OnDemand || !slices.ContainsFunc(pool.LaunchOptions, func(option model.LaunchOption) bool {
-		value, set := custom[option.Key]
-		return set && option.Usual != "" && value != option.Usual
-	})
+// sells reports whether a choice is one of its type's offerings. An unusual launch is only on demand, and has a surcharge.
+func (s *shop) sells(choice model.Choice) bool {
+	unusual, bought := s.pool.IsUnusual(s.custom), choice.Offering
+	for i := range choice.Type.Offerings {
+		o := &choice.Type.Offerings[i]
+		if !unusual && o == bought {
+			return true
+		}
+		onDemand := o.CapacityType == model.OnDemand && bought.CapacityType == model.OnDemand
+		if unusual && onDemand && o.Zone == bought.Zone && bought.Price == o.Price*model.UnusualSurcharge {
+			return true
+		}
+	}
+	return false
 }
 
 // isCustom reports whether the planner may choose a label's value: it is a launch option, or the pool has a requirement on it and nothing sets it.
@@ -93,11 +101,7 @@ func (c *checker) buy(s *shop, choice model.Choice) (*machine, error) {
 		return m, nil
 	}
 	m := newMachine(s.pool, s.custom, choice)
-	offered := false
-	for i := range choice.Type.Offerings {
-		offered = offered || &choice.Type.Offerings[i] == choice.Offering
-	}
-	if !offered || !s.types[choice.Type] || !isSold(s.pool, s.custom, choice.Offering) {
+	if !s.types[choice.Type] || !s.sells(choice) {
 		return nil, m.blame(errors.New("the pool does not offer it"))
 	}
 	if speed := choice.Type.Speed; speed != 0 && speed < s.pool.MinSpeed {
