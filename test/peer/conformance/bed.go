@@ -60,6 +60,7 @@ func (b *bed) start(ctx context.Context, c *controller) (err error) {
 		Dir: b.dir, BootTime: 3 * time.Second,
 		ControlPlane: controlplane.Options{
 			CRDs: c.crds, PodProxy: b.pods.URL, SchedulerFlags: []string{"--config=" + filepath.Join(b.dir, schedulerConfig)},
+			Env: []string{"GOGC=400"}, // The large specs are short of CPU, not of memory.
 		},
 		Kubelets: kubelet.Options{ReadContainers: true, StatusPeriod: 10 * time.Second},
 	})

@@ -117,7 +117,7 @@ func (d *deployment) sync(ctx context.Context) error {
 // A kubelet would start it again. Any other exit fails the spec.
 func (d *deployment) lostLease() bool {
 	err := d.running.Load().Exited()
-	return err != nil && strings.HasSuffix(strings.TrimSpace(err.Error()), "leader election lost")
+	return err != nil && strings.Contains(err.Error(), "leader election lost")
 }
 
 // restart returns once the new controller leads.

@@ -42,19 +42,30 @@ differs:
   specs:
   - should update the nodepool-hash annotation
   - should update the ec2nodeclass-hash annotation
+- reason: They want one of four pods to wait for a zone that has no node. kube-scheduler would place it elsewhere, so Joiner buys it a node.
+  specs: [when a Zonal Shift is active]
+- reason: They want a pod moved from one reservation to another. Both are paid for, so Joiner saves the eviction.
+  specs: [should consolidate between reserved offerings]
+- reason: It wants a replacement given up after 10 minutes. Joiner waits the registration time-out of 15, so nodes that boot slowly can be replaced.
+  specs: [if the replacement node never registers]
+- reason: They want a static pool to lack its node for 30 seconds more. Joiner refills the reservation as soon as the old machine has ended.
+  specs: [static nodeclaim before launching its replacement when the reservation is full]
+- reason: It wants 800 pods on exactly 40 nodes within half an hour. Joiner ends most of the waste in minutes, and the last of it once that has paid for the evictions.
+  specs: [(multi-consolidation delete)]
 
 # These get more time than -limit.
 slow:
-- reason: They wait for a registration timeout, or until a node is old enough to be repaired.
+- reason: They wait for a registration time-out, for a move to earn its price, or (on Karpenter) until a node is old enough to be repaired.
   limit: 25m
   specs:
   - after the registration timeout
   - if the replacement node never registers
   - if the replacement node registers but never initialized
+  - should respect budgets for non-empty replace consolidation
   - "core/disruption: Repair"
   - terminates first when repairing
   - "aws/repair: Repair Policy"
-- reason: It waits half an hour for a repair.
+- reason: On Karpenter it waits half an hour for a repair.
   limit: 50m
   specs: [with a 30 minute toleration]
 - reason: They run hundreds of nodes.
