@@ -20,6 +20,8 @@ import (
 const (
 	// schedulerConfig is where the suites look for the scheduler's configuration, here under the sandbox's folder.
 	schedulerConfig = "etc/kubernetes/karpenter-scheduler-config/kube-scheduler-config.yaml"
+	// seldomCollect is for all but the controller. The large specs are short of CPU, not of memory.
+	seldomCollect = "GOGC=400"
 	// controllerRole is also in cluster.yaml.
 	controllerRole, controllerKey = "karpenter-irsa", "controller"
 )
@@ -60,7 +62,7 @@ func (b *bed) start(ctx context.Context, c *controller) (err error) {
 		Dir: b.dir, BootTime: 3 * time.Second,
 		ControlPlane: controlplane.Options{
 			CRDs: c.crds, PodProxy: b.pods.URL, SchedulerFlags: []string{"--config=" + filepath.Join(b.dir, schedulerConfig)},
-			Env: []string{"GOGC=400"}, // The large specs are short of CPU, not of memory.
+			Env: []string{seldomCollect},
 		},
 		Kubelets: kubelet.Options{ReadContainers: true, StatusPeriod: 10 * time.Second},
 	})

@@ -39,7 +39,7 @@ func (b *bed) run(ctx context.Context, s *spec, log string) (result, error) {
 	cmd := s.suite.command(append(b.flagsFor(s), "--ginkgo.v", "--ginkgo.silence-skips", "--ginkgo.json-report="+reportFile,
 		"--ginkgo.focus=^"+regexp.QuoteMeta(s.suite.description+" "+s.text)+"$", "--ginkgo.focus-file="+s.place,
 		"--ginkgo.timeout="+s.limit.String(), "--ginkgo.grace-period=1s")...)
-	cmd.Env = append(b.Environ(), "CLUSTER_ENDPOINT="+b.URL, "OUTPUT_DIR="+b.Dir, "ENABLE_ZONAL_SHIFT=true", "ENABLE_METRICS=false")
+	cmd.Env = append(b.Environ(), "CLUSTER_ENDPOINT="+b.URL, "OUTPUT_DIR="+b.Dir, "ENABLE_ZONAL_SHIFT=true", "ENABLE_METRICS=false", seldomCollect)
 	cmd.Stdout, cmd.Stderr = output, output
 
 	began := time.Now()
