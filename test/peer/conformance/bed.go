@@ -58,12 +58,15 @@ func (b *bed) start(ctx context.Context, c *controller) (err error) {
 	if err := b.writeFiles(ctx); err != nil {
 		return err
 	}
+	controlPlane := controlplane.Options{
+		CRDs: c.crds, PodProxy: b.pods.URL, Env: []string{seldomCollect}, SchedulerFlags: []string{"--config=" + filepath.Join(b.dir, schedulerConfig)},
+	}
+	if b.suite.name == "aws/scale" || b.suite.name == "core/performance" {
+		// Hundreds of simulated kubelets on a few cores are late with their leases, and must not be taken for dead.
+		controlPlane.ControllerManagerFlags = []string{"--node-monitor-grace-period=5m"}
+	}
 	b.Sandbox, err = sandbox.Start(ctx, sandbox.Options{
-		Dir: b.dir, BootTime: 3 * time.Second,
-		ControlPlane: controlplane.Options{
-			CRDs: c.crds, PodProxy: b.pods.URL, SchedulerFlags: []string{"--config=" + filepath.Join(b.dir, schedulerConfig)},
-			Env: []string{seldomCollect},
-		},
+		Dir: b.dir, BootTime: 3 * time.Second, ControlPlane: controlPlane,
 		Kubelets: kubelet.Options{ReadContainers: true, StatusPeriod: 10 * time.Second},
 	})
 	if err != nil {
