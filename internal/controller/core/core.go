@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,6 +32,7 @@ type Core struct {
 	Health    PoolHealth
 	Journal   Journal
 	recalled  recalledShortages
+	podLists  *semaphore.Weighted
 
 	// The step's loop sets this, for the others to read.
 	Buffered atomic.Pointer[BufferRoom]
@@ -46,7 +48,7 @@ func New(kube client.WithWatch, providers []provider.Provider, options Options, 
 	settings.NodeRepair, settings.StaticCapacity = options.Gates.NodeRepair, options.Gates.StaticCapacity
 	c := &Core{
 		Options: options, Log: options.Log, Client: kube, Providers: map[schema.GroupKind]provider.Provider{},
-		Events: newEvents(kube.Scheme()), Metrics: NewMetrics(),
+		Events: newEvents(kube.Scheme()), Metrics: NewMetrics(), podLists: semaphore.NewWeighted(mostPodLists),
 		PodPending: NewSignal(), PromisesChanged: NewSignal(), PoolsChanged: NewSignal(), FleetChanged: NewSignal(), DriftDue: NewSignal(),
 	}
 	for _, p := range c.Metrics.meter(providers) {

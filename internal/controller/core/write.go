@@ -89,8 +89,16 @@ func Merged(all ...map[string]string) map[string]string {
 	return out
 }
 
+// mostPodLists bounds the calls of RereadPods at once. An API server whose cache lags answers each by reading
+// every pod from etcd, and the drains of a large scale-in would keep it too busy to catch up.
+const mostPodLists = 4
+
 // RereadPods brings the state up to date with the pods that have come to a node.
 func (c *Core) RereadPods(ctx context.Context, node string) error {
+	if err := c.podLists.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("waiting to list the pods on %s: %w", node, err)
+	}
+	defer c.podLists.Release(1)
 	var pods corev1.PodList
 	if err := c.Client.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
 		return fmt.Errorf("listing the pods on %s: %w", node, err)
