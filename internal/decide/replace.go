@@ -137,12 +137,17 @@ func (st *step) terminateDrifted() {
 	if !st.Settings.TerminateFirstDrift {
 		return
 	}
+	allowances := map[string]budget.Allowance{}
 	for _, n := range st.managed {
 		inService := n.Phase == model.Ready || n.Phase == model.NotReady
 		if n.Drift == "" || !inService || st.pools[n.Pool] == nil || !st.holdsScarcePlace(n) {
 			continue
 		}
-		allowed := st.allowed(n, model.Drifted)
+		allowed, known := allowances[n.Pool]
+		if !known {
+			allowed = st.allowed(n, model.Drifted)
+			allowances[n.Pool] = allowed
+		}
 		if allowed.Nodes == 0 {
 			st.wake(st.budgetsTurn())
 			continue

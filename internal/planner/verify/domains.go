@@ -41,6 +41,7 @@ func (n *census) domainsOf(r *rule) (map[string]bool, error) {
 }
 
 func (n *census) addOffered(domains map[string]bool, r *rule, pool *model.Pool, custom map[string]string) {
+	unusual := pool.IsUnusual(custom)
 	for _, t := range pool.Types {
 		for i := range t.Offerings {
 			o := &t.Offerings[i]
@@ -52,7 +53,7 @@ func (n *census) addOffered(domains map[string]bool, r *rule, pool *model.Pool, 
 			}
 			m := newMachine(pool, custom, model.Choice{Type: t, Offering: o})
 			value, _ := m.label(r.TopologyKey)
-			sold := o.CapacityType == model.OnDemand || !pool.IsUnusual(custom)
+			sold := o.CapacityType == model.OnDemand || !unusual
 			if !domains[value] && sold && brokenRequirement(pool, m) == nil && r.hasKeys(m) && n.selects(r.pod, m) && n.reachesVolumes(r.pod, m) {
 				domains[value] = true
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -65,8 +66,12 @@ func (s *shop) sells(choice model.Choice) bool {
 		if !unusual && o == bought {
 			return true
 		}
-		onDemand := o.CapacityType == model.OnDemand && bought.CapacityType == model.OnDemand
-		if unusual && onDemand && o.Zone == bought.Zone && bought.Price == o.Price*model.UnusualSurcharge {
+		if !unusual || o.CapacityType != model.OnDemand {
+			continue
+		}
+		dearer := *o
+		dearer.Price, dearer.Estimated = o.Price*model.UnusualSurcharge, true
+		if reflect.DeepEqual(&dearer, bought) {
 			return true
 		}
 	}

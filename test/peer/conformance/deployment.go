@@ -117,7 +117,8 @@ func (d *deployment) sync(ctx context.Context) error {
 // A kubelet would start it again. Any other exit fails the spec.
 func (d *deployment) lostLease() bool {
 	err := d.running.Load().Exited()
-	return err != nil && strings.Contains(err.Error(), "leader election lost")
+	// Every orderly stop logs these words too, but in quotes.
+	return err != nil && strings.Contains(err.Error(), ": leader election lost")
 }
 
 // restart returns once the new controller leads.
